@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rgen/rgen/internal/schema"
+)
+
+func breakingCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "breaking [SCHEMA] --against OLD",
+		Short: "Fail if a schema change would strand or misread stored data",
+		Long: `Breaking compares a schema with an older one, and exits with 1 if data stored
+under the old one would be stranded or misread. Additions and tuning pass.
+
+OLD is a file, a git revision that has the schema at the same path, or
+REVISION:PATH. Your own Go types are compared by name only.`,
+		Example: "  rgen breaking --against origin/main\n  rgen breaking --against released.yaml",
+	}
+	file := addSchemaArgument(cmd)
+	against := cmd.Flags().String("against", "", "the `OLD` schema: a file or a git revision")
+	_ = cmd.MarkFlagRequired("against") // fails only for a flag that does not exist
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *against == "" {
+			return usagef("--against is empty")
+		}
+		after, err := file.load()
+		if err != nil {
+			return err
+		}
+		before, err := loadOld(cmd.Context(), *against, file.path)
+		if err != nil {
+			return err
+		}
+		c := schema.Compare(before, after)
+		for _, d := range slices.Concat(c.Breaking, c.Notes) {
+			cmd.Println(d)
+		}
+		if len(c.Unseen) > 0 {
+			cmd.Println("note: rgen cannot see inside your own types; check that these still read what is stored:", strings.Join(c.Unseen, ", "))
+		}
+		switch n := len(c.Breaking); n {
+		case 0:
+			cmd.Println("no breaking changes")
+			return nil
+		case 1:
+			return fmt.Errorf("1 breaking change against %s", before.File)
+		default:
+			return fmt.Errorf("%d breaking changes against %s", n, before.File)
+		}
+	}
+	return cmd
+}
+
+// loadOld reads old as a file or, if there is none, as a revision of the
+// repository that holds the current schema.
+func loadOld(ctx context.Context, old, current string) (*schema.Schema, error) {
+	if info, err := os.Stat(old); err == nil && !info.IsDir() {
+		return schema.Load(old)
+	}
+	object, name := old, old
+	if !strings.Contains(old, ":") {
+		object, name = old+":./"+filepath.Base(current), old+":"+filepath.ToSlash(current)
+	}
+	git := exec.CommandContext(ctx, "git", "cat-file", "--end-of-options", "blob", object)
+	git.Dir = filepath.Dir(current)
+	data, err := git.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		reason, _, _ := strings.Cut(string(exit.Stderr), "\n")
+		err = errors.New(strings.TrimPrefix(reason, "fatal: "))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is neither a file nor a git revision with the schema (git: %w)", old, err)
+	}
+	return schema.Parse(name, data)
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rgen/rgen/internal/gen"
+)
+
+func generateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "generate [SCHEMA]",
+		Short: "Write the Go code for a schema",
+		Long: `Generate writes the Go code for a schema (default rgen.yaml) into one file.
+
+It reports all of the schema's errors at once, and then leaves the old output
+as it was. It never overwrites a file that lacks its header.`,
+		Example: "  //go:generate go tool rgen generate\n  rgen generate api/redis.yaml -o store/redis.gen.go",
+	}
+	prepare := addOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		out, err := prepare()
+		if err != nil {
+			return err
+		}
+		if err := out.Write(); err != nil {
+			return err
+		}
+		for _, path := range out.Obsolete {
+			cmd.PrintErrln(printableLines("removed " + path + ", which " + out.Path + " replaces"))
+		}
+		return nil
+	}
+	return cmd
+}
+
+// addOutput gives cmd the flags that generate and check share, and returns the
+// function that renders what they name.
+func addOutput(cmd *cobra.Command) func() (*gen.Output, error) {
+	file := addSchemaArgument(cmd)
+	output := cmd.Flags().StringP("output", "o", "", "the Go `FILE` (default "+gen.DefaultFile+" beside the schema)")
+	_ = cmd.MarkFlagFilename("output", "go") // fails only for a flag that does not exist
+	return func() (*gen.Output, error) {
+		path := *output
+		if path == "" {
+			path = filepath.Join(filepath.Dir(file.path), gen.DefaultFile)
+		} else if filepath.Ext(path) != ".go" {
+			return nil, usagef("--output names a .go file, such as %s", filepath.Join(path, gen.DefaultFile))
+		}
+		s, err := file.load()
+		if err != nil {
+			return nil, err
+		}
+		out, err := gen.Prepare(s, path)
+		if err != nil {
+			return nil, err
+		}
+		for _, warning := range out.Warnings {
+			cmd.PrintErrln(warning)
+		}
+		return out, nil
+	}
+}

@@ -1,0 +1,139 @@
+// Package cli is the rgen command: flags, printing and exit codes. Each
+// command has a file of its own.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rgen/rgen/internal/schema"
+)
+
+// The exit codes of every command.
+const (
+	exitOK     = 0
+	exitFailed = 1 // the command failed, or its check found something
+	exitUsage  = 2
+)
+
+// A usageError is a mistake in the command line that only the command itself
+// can see. Those that cobra finds need no mark.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	started := false
+	root := &cobra.Command{
+		Use:   "rgen",
+		Short: "Typed Redis locks, collections and queues for Go",
+		Long: `rgen turns a YAML schema of Redis objects into a typed Go package.
+
+Start with "rgen init", edit rgen.yaml, and run "go generate".
+
+Exit codes: 0 for success, 1 if the command failed or its check found
+something, 2 for a mistake in the command line.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// cobra would check these only after this hook.
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			started = err == nil
+			return err
+		},
+	}
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetVersionTemplate("rgen {{.Version}}\n")
+	root.AddCommand(
+		initCommand(),
+		generateCommand(),
+		checkCommand(),
+		breakingCommand(),
+		schemaCommand(),
+		versionCommand(),
+	)
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if !cmd.Runnable() {
+			// Left alone, cobra answers an unknown subcommand with help and success.
+			cmd.Args = cobra.NoArgs
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	if invalid, ok := errors.AsType[schema.Errors](err); ok {
+		root.PrintErrln(invalid)
+		return exitFailed
+	}
+	root.PrintErrln("rgen:", printableLines(strings.TrimSpace(err.Error())))
+	if _, misused := errors.AsType[usageError](err); misused || !started {
+		root.PrintErrf("Run \"%s --help\" for usage.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// printableLines keeps line breaks and tabs, and escapes other control characters.
+func printableLines(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r == '\n' || r == '\t' {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(schema.Printable(string(r)))
+		}
+	}
+	return b.String()
+}
+
+const defaultSchema = "rgen.yaml"
+
+// A schemaFile is the --file flag of a command that reads the schema.
+type schemaFile struct{ path string }
+
+func addSchemaFile(cmd *cobra.Command) *schemaFile {
+	f := &schemaFile{}
+	cmd.Flags().StringVarP(&f.path, "file", "f", defaultSchema, "the schema `FILE`")
+	_ = cmd.MarkFlagFilename("file", "yaml", "yml") // fails only for a flag that does not exist
+	return f
+}
+
+// addSchemaArgument also lets the schema be the command's one argument.
+func addSchemaArgument(cmd *cobra.Command) *schemaFile {
+	f := addSchemaFile(cmd)
+	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
+	cmd.Args = cobra.MatchAll(cobra.MaximumNArgs(1), func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		if cmd.Flags().Changed("file") {
+			return errors.New("name the schema once: as an argument or with --file")
+		}
+		f.path = args[0]
+		return nil
+	})
+	return f
+}
+
+func (f *schemaFile) load() (*schema.Schema, error) {
+	s, err := schema.Load(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(`%s does not exist; name the schema with --file, or start one with "rgen init"`, f.path)
+	}
+	return s, err
+}

@@ -1,0 +1,185 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// An entry is a key of a mapping, or an item of a list, with its value.
+type entry struct {
+	name  string
+	path  string     // from the top of the file, name included
+	pos   Pos        // of the name
+	value *yaml.Node // never an alias
+}
+
+// at is where to point at the value.
+func (e entry) at() Pos {
+	if isNull(e.value) && e.value.Value == "" {
+		return e.pos
+	}
+	return position(e.value)
+}
+
+func position(n *yaml.Node) Pos { return Pos{n.Line, n.Column} }
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func describe(n *yaml.Node) string {
+	switch {
+	case n.Kind == yaml.MappingNode:
+		return "a mapping"
+	case n.Kind == yaml.SequenceNode:
+		return "a list"
+	case isNull(n):
+		return "nothing"
+	}
+	return quote(n.Value)
+}
+
+func (l *loader) isScalar(e entry, expected string) bool {
+	if e.value.Kind == yaml.ScalarNode && !isNull(e.value) {
+		return true
+	}
+	advice := ""
+	if e.value.Style&yaml.FlowStyle != 0 {
+		advice = " (text that starts with a bracket or a brace needs quotes)"
+	}
+	l.errorf(e.at(), e.path, "expected %s, found %s%s", expected, describe(e.value), advice)
+	return false
+}
+
+// items returns the distinct items of a list. An empty value is an empty list.
+func (l *loader) items(e entry) []entry {
+	if isNull(e.value) {
+		return nil
+	}
+	if e.value.Kind != yaml.SequenceNode {
+		l.errorf(e.at(), e.path, "expected a list such as [a, b], found %s", describe(e.value))
+		return nil
+	}
+	var items []entry
+	first := map[string]Pos{}
+	for _, n := range e.value.Content {
+		item := entry{path: e.path, pos: position(n), value: resolve(n)}
+		if earlier, ok := first[item.value.Value]; ok && item.value.Value != "" {
+			l.errorf(item.pos, e.path, "%s is listed twice; the first is at %s", quote(item.value.Value), l.cite(earlier))
+			continue
+		}
+		first[item.value.Value] = item.pos
+		items = append(items, item)
+	}
+	return items
+}
+
+func isMapping(n *yaml.Node) bool { return n.Kind == yaml.MappingNode || isNull(n) }
+
+// entries returns the keys of a mapping in order, with merged keys where their
+// "<<" stands. An empty value is an empty mapping.
+func (l *loader) entries(e entry) []entry {
+	if !isMapping(e.value) {
+		l.errorf(e.at(), e.path, `expected "name: value" pairs, found %s`, describe(e.value))
+		return nil
+	}
+	m := merger{loader: l, path: e.path, index: map[string]int{}}
+	m.add(e.value)
+	return m.entries
+}
+
+// A merger flattens a mapping and those that it merges.
+type merger struct {
+	*loader
+	path    string
+	entries []entry
+	index   map[string]int
+	from    []*yaml.Node // the mapping that each entry comes from
+}
+
+func (m *merger) add(mapping *yaml.Node) {
+	start := len(m.entries)
+	for i := 0; i < len(mapping.Content); i += 2 {
+		pos, key, value := position(mapping.Content[i]), resolve(mapping.Content[i]), resolve(mapping.Content[i+1])
+		switch {
+		case key.ShortTag() == "!!merge":
+			m.merge(pos, value)
+		case key.Kind != yaml.ScalarNode || key.Value == "":
+			m.errorf(pos, m.path, "expected a name, found %s", describe(key))
+		default:
+			m.put(entry{name: key.Value, path: join(m.path, key.Value), pos: pos, value: value}, mapping, start)
+		}
+	}
+}
+
+// put adds an entry of mapping. It overrides only what mapping has itself
+// merged in, which lies at start or later.
+func (m *merger) put(e entry, mapping *yaml.Node, start int) {
+	i, known := m.index[e.name]
+	switch {
+	case !known:
+		m.index[e.name] = len(m.entries)
+		m.entries, m.from = append(m.entries, e), append(m.from, mapping)
+	case i >= start && m.from[i] != mapping:
+		m.entries[i], m.from[i] = e, mapping
+	}
+}
+
+func (m *merger) merge(pos Pos, value *yaml.Node) {
+	sources := []*yaml.Node{value}
+	if value.Kind == yaml.SequenceNode {
+		sources = value.Content
+	}
+	for _, source := range sources {
+		if source = resolve(source); source.Kind == yaml.MappingNode {
+			m.add(source)
+		} else {
+			m.errorf(pos, m.path, `"<<" merges mappings, not %s`, describe(source))
+		}
+	}
+}
+
+// read reads a mapping whose keys are options, and reports unknown and missing
+// ones. An option that is written wrongly has a setting with a nil value.
+func (l *loader) read(e entry, options []*Option) map[string]setting {
+	settings := map[string]setting{}
+	misspelt := map[string]bool{}
+	for _, item := range l.entries(e) {
+		i := slices.IndexFunc(options, func(o *Option) bool { return o.Name == item.name })
+		if i < 0 {
+			advice := adviseOption(item, options)
+			misspelt[advice] = true
+			l.errorf(item.pos, e.path, "unknown option %s%s", quote(item.name), advice)
+			continue
+		}
+		settings[item.name] = setting{value: options[i].syntax.read(l, item), key: item.pos, where: item.at()}
+	}
+	for _, o := range options {
+		if _, ok := settings[o.Name]; o.required && !ok && isMapping(e.value) && !misspelt[didYouMean(o.Name)] {
+			l.errorf(e.pos, e.path, "missing option %q", o.Name)
+		}
+	}
+	return settings
+}
+
+func adviseOption(e entry, options []*Option) string {
+	names := make([]string, len(options))
+	for i, o := range options {
+		names[i] = o.Name
+	}
+	if name, value, ok := strings.Cut(e.name, ":"); ok && slices.Contains(names, name) {
+		return didYouMean(name + ": " + value)
+	}
+	if near := suggest(e.name, names...); near != "" {
+		return near
+	}
+	return fmt.Sprintf(" (the options are %s)", strings.Join(names, ", "))
+}

@@ -1,0 +1,224 @@
+package schema
+
+import (
+	"fmt"
+	"go/token"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// A syntax is one way of writing a value. It holds the reader and the JSON
+// Schema side by side, so that they stay in step.
+type syntax struct {
+	// read reports what is wrong and returns nil, or returns the value.
+	read func(l *loader, e entry) any
+	json object
+}
+
+type object = map[string]any
+
+// scalarTypes are those that YAML may give text that is not quoted.
+var scalarTypes = []string{"string", "number", "boolean"}
+
+// scalar builds a syntax for single values. parse returns the value, or nil
+// and the end of a sentence that begins with what was expected and found.
+func scalar(expected string, json object, parse func(n *yaml.Node) (any, string)) syntax {
+	return syntax{json: json, read: func(l *loader, e entry) any {
+		if !l.isScalar(e, expected) {
+			return nil
+		}
+		value, advice := parse(e.value)
+		if value == nil {
+			l.errorf(e.at(), e.path, "expected %s, found %s%s", expected, describe(e.value), advice)
+		}
+		return value
+	}}
+}
+
+// or also accepts one word.
+func (s syntax) or(word string) syntax {
+	return syntax{json: object{"anyOf": []object{s.json, {"const": word}}}, read: func(l *loader, e entry) any {
+		if e.value.Kind == yaml.ScalarNode && e.value.Value == word {
+			return word
+		}
+		if e.value.ShortTag() == "!!str" && !startsWithNumber.MatchString(e.value.Value) {
+			l.errorf(e.at(), e.path, "expected a number or %q, found %s%s", word, describe(e.value), suggest(e.value.Value, word))
+			return nil
+		}
+		return s.read(l, e)
+	}}
+}
+
+var text = scalar("some text", object{"type": scalarTypes, "minLength": 1}, func(n *yaml.Node) (any, string) {
+	if n.Value == "" {
+		return nil, ""
+	}
+	return n.Value, ""
+})
+
+var prose = syntax{json: object{"type": append([]string{"null"}, scalarTypes...)}, read: func(l *loader, e entry) any {
+	if isNull(e.value) || !l.isScalar(e, "some text") {
+		return nil
+	}
+	return e.value.Value
+}}
+
+var exportedName = scalar("an exported Go identifier",
+	object{"type": "string", "pattern": `^\p{Lu}[\p{L}\p{Nd}_]*$`},
+	func(n *yaml.Node) (any, string) {
+		if token.IsIdentifier(n.Value) && token.IsExported(n.Value) {
+			return n.Value, ""
+		}
+		return nil, didYouMean(newNamer().exported(n.Value))
+	})
+
+var boolean = scalar("true or false", object{"type": "boolean"}, func(n *yaml.Node) (any, string) {
+	word := strings.ToLower(n.Value)
+	switch {
+	case n.ShortTag() == "!!bool":
+		return word == "true", ""
+	case word == "true" || word == "false":
+		return nil, fmt.Sprintf(" (write %s, without quotes)", word)
+	case slices.Contains([]string{"yes", "y", "on", "1"}, word):
+		return nil, didYouMean("true")
+	case slices.Contains([]string{"no", "n", "off", "0"}, word):
+		return nil, didYouMean("false")
+	}
+	return nil, suggest(word, "true", "false")
+})
+
+func choice(words ...string) syntax {
+	return scalar(strings.Join(words, " or "), object{"enum": words}, func(n *yaml.Node) (any, string) {
+		if slices.Contains(words, n.Value) {
+			return n.Value, ""
+		}
+		return nil, suggest(n.Value, words...)
+	})
+}
+
+var (
+	startsWithNumber = regexp.MustCompile(`^[-+]?[0-9]`)
+	leadingZero      = regexp.MustCompile(`^[-+]?0[0-9_]`)
+	daysOrWeeks      = regexp.MustCompile(`^([0-9]{1,4})([dw])$`)
+)
+
+func integer(least, most int64) syntax {
+	expected := fmt.Sprintf("a whole number from %d to %d", least, most)
+	return scalar(expected, object{"type": "integer", "minimum": least, "maximum": most}, func(n *yaml.Node) (any, string) {
+		v, err := strconv.ParseInt(n.Value, 0, 64)
+		switch {
+		case leadingZero.MatchString(n.Value):
+			return nil, " (a leading zero can mean octal; leave it out)"
+		case err != nil || v < least || v > most:
+			return nil, ""
+		case n.ShortTag() != "!!int":
+			return nil, " (write it without quotes)"
+		}
+		return v, ""
+	})
+}
+
+func duration(least time.Duration) syntax {
+	json := object{"type": "string", "pattern": `^\+?(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+$`}
+	return scalar("a duration such as 500ms, 30s or 1h30m", json, func(n *yaml.Node) (any, string) {
+		if _, err := strconv.ParseFloat(n.Value, 64); err == nil && startsWithNumber.MatchString(n.Value) {
+			return nil, ", which has no unit" + didYouMean(n.Value+"s")
+		}
+		d, err := time.ParseDuration(n.Value)
+		switch {
+		case err != nil:
+			return nil, didYouMean(respellDuration(n.Value))
+		case d < least:
+			return nil, fmt.Sprintf(", which is below the minimum of %s", least)
+		case d%time.Millisecond != 0:
+			return nil, ", which is finer than the milliseconds that Redis counts"
+		}
+		return d, ""
+	})
+}
+
+var unitWords = strings.NewReplacer(" ", "",
+	"milliseconds", "ms", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
+	"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h", "hrs", "h", "hr", "h",
+	"days", "d", "day", "d", "weeks", "w", "week", "w")
+
+// respellDuration returns Go's spelling of "30 sec" or "7d", or "".
+func respellDuration(s string) string {
+	s = unitWords.Replace(strings.ToLower(s))
+	if m := daysOrWeeks.FindStringSubmatch(s); m != nil {
+		count, _ := strconv.Atoi(m[1]) // four digits at most
+		return fmt.Sprintf("%dh", count*map[string]int{"d": 24, "w": 7 * 24}[m[2]])
+	}
+	if _, err := time.ParseDuration(s); err != nil {
+		return ""
+	}
+	return s
+}
+
+var nameList = syntax{
+	json: object{"type": []string{"array", "null"}, "items": text.json, "uniqueItems": true},
+	read: func(l *loader, e entry) any {
+		names := []string{}
+		for _, item := range l.items(e) {
+			if name, ok := text.read(l, item).(string); ok {
+				names = append(names, name)
+			}
+		}
+		return names
+	},
+}
+
+var typeJSON = object{"type": "string", "minLength": 1}
+
+func goType(r role) syntax {
+	return syntax{json: typeJSON, read: func(l *loader, e entry) any {
+		if t := l.readType(e, r); t != nil {
+			return t
+		}
+		return nil
+	}}
+}
+
+var paramList = syntax{
+	json: mappingOf(typeJSON),
+	read: func(l *loader, e entry) any {
+		var params []Param
+		for _, p := range l.entries(e) {
+			params = append(params, Param{Name: p.name, GoName: l.namer.unexported(p.name), Type: l.readType(p, asMember), Pos: p.pos})
+		}
+		return params
+	},
+}
+
+var codecName = syntax{
+	json: object{"anyOf": []object{{"enum": []string{Msgpack, JSON, Raw}}, typeJSON}},
+	read: func(l *loader, e entry) any {
+		const expected = "msgpack, json, raw or the name of a codec type"
+		if !l.isScalar(e, expected) {
+			return nil
+		}
+		name := e.value.Value
+		if name == Msgpack || name == JSON || name == Raw {
+			return Codec{Name: name}
+		}
+		// A near miss is far more often a slip than a type of that name.
+		if near := suggest(name, Msgpack, JSON, Raw); near != "" && token.IsIdentifier(name) {
+			l.errorf(e.at(), e.path, "unknown codec %s%s", quote(name), near)
+			return nil
+		}
+		t := l.readType(e, asValue)
+		if t == nil {
+			return nil
+		}
+		if t.Form != Local && t.Form != Imported || t.Package == "time" {
+			l.errorf(e.at(), e.path, "expected %s, found %s", expected, quote(name))
+			return nil
+		}
+		return Codec{Type: t}
+	},
+}
