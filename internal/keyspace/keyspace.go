@@ -1,0 +1,145 @@
+// Package keyspace builds and parses every key and channel that rgen uses.
+//
+// A key is PREFIX:v1:KIND:{LABEL}, or PREFIX:v1:KIND:{@SLOT}:LABEL for an object with a slot.
+// Further keys of the same object add /PART. All text that comes from users is escaped, so it can
+// hold no brace, colon, slash or glob character, and two different inputs never share a key.
+package keyspace
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const (
+	version   = ":v1:"
+	maxPrefix = 128
+
+	// DefaultPrefix starts the keys of a client that was given no prefix.
+	DefaultPrefix = "rgen"
+)
+
+// The kinds, as keys spell them. Delayed queues are queues.
+const (
+	Lock        = "lock"
+	RWLock      = "rwlock"
+	Semaphore   = "semaphore"
+	Quorum      = "quorum"
+	Latch       = "latch"
+	Map         = "map"
+	Bucket      = "bucket"
+	List        = "list"
+	Set         = "set"
+	Counter     = "counter"
+	Geo         = "geo"
+	Bitmap      = "bitmap"
+	HyperLogLog = "hll"
+	Queue       = "queue"
+	Topic       = "topic"
+	Broadcast   = "broadcast"
+)
+
+// CheckPrefix says why prefix cannot start a key. A prefix is not escaped, so that an ACL pattern
+// can spell it as it is.
+func CheckPrefix(prefix string) error {
+	if prefix == "" || len(prefix) > maxPrefix {
+		return fmt.Errorf("a prefix is 1 to %d bytes long", maxPrefix)
+	}
+	for _, r := range prefix {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:/", r) {
+			return fmt.Errorf("a prefix holds only letters, digits and _ - . : / but %q has %q", prefix, r)
+		}
+	}
+	return nil
+}
+
+// Param is one parameter of an object, with its value as canonical text.
+type Param struct{ Name, Value string }
+
+// Name identifies one object.
+type Name struct {
+	Object string
+	Slot   string
+	SlotBy string // the param whose value joins Slot in the hash tag
+	Params []Param
+}
+
+// Label returns the object's name and its params in order of name, such as "Seats:row=4:show=Aida".
+func (n Name) Label() string {
+	byName := func(a, b Param) int { return strings.Compare(a.Name, b.Name) }
+	params := n.Params
+	if !slices.IsSortedFunc(params, byName) {
+		params = slices.SortedFunc(slices.Values(params), byName)
+	}
+	label := Escape(n.Object)
+	for _, p := range params {
+		label += ":" + Escape(p.Name) + "=" + Escape(p.Value)
+	}
+	return label
+}
+
+// ParseLabel reverses Label. The result has no slot.
+func ParseLabel(label string) (Name, error) {
+	fields := strings.Split(label, ":")
+	object, err := url.QueryUnescape(fields[0])
+	name := Name{Object: object}
+	for _, field := range fields[1:] {
+		k, v, _ := strings.Cut(field, "=")
+		k, kerr := url.QueryUnescape(k)
+		v, verr := url.QueryUnescape(v)
+		err = errors.Join(err, kerr, verr)
+		name.Params = append(name.Params, Param{k, v})
+	}
+	if err != nil || name.Label() != label {
+		return Name{}, fmt.Errorf("%q is not the label of an object", label)
+	}
+	return name, nil
+}
+
+// Key returns the main key of the object.
+func (n Name) Key(prefix, kind string) string {
+	if n.Slot == "" && n.SlotBy == "" {
+		return prefix + version + kind + ":{" + n.Label() + "}"
+	}
+	tag := Escape(n.Slot)
+	for _, p := range n.Params {
+		if p.Name == n.SlotBy {
+			tag += ":" + Escape(p.Value)
+		}
+	}
+	return prefix + version + kind + ":{@" + tag + "}:" + n.Label()
+}
+
+// Pattern returns a SCAN pattern for all keys of one kind.
+func Pattern(prefix, kind string) string { return prefix + version + kind + ":{*" }
+
+// Parse finds the object that a key of the given kind belongs to, and the part after the first
+// slash, if any. The name has no slot.
+func Parse(prefix, kind, key string) (name Name, part string, ok bool) {
+	rest, ok := strings.CutPrefix(key, prefix+version+kind+":{")
+	if !ok {
+		return Name{}, "", false
+	}
+	rest, part, _ = strings.Cut(rest, "/")
+	label, after, closed := strings.Cut(rest, "}")
+	if strings.HasPrefix(label, "@") {
+		label = strings.TrimPrefix(after, ":")
+	}
+	name, err := ParseLabel(label)
+	return name, part, closed && err == nil
+}
+
+// Escape makes text safe to stand in a key.
+func Escape(text string) string { return url.QueryEscape(text) }
+
+// Inbox returns the channel on which one client hears about its locks.
+func Inbox(prefix, client string) string { return prefix + version + "inbox:" + client }
+
+// Record returns the key of a client's n-th resend record in a cluster slot.
+func Record(prefix, client string, slot, n int) string {
+	return prefix + version + "resend:{" + tagOf(slot) + "}:" + client + ":" + strconv.Itoa(n)
+}

@@ -1,0 +1,30 @@
+package runtime
+
+import (
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// Errors that any call can return. Test for them with errors.Is.
+var (
+	// ErrOutcomeUnknown means that a write may or may not have taken effect, though never twice.
+	// It comes together with its reason: ErrUnavailable, ErrNotReplicated or the context's error.
+	// A single write that fails without it has changed nothing.
+	ErrOutcomeUnknown = script.ErrOutcomeUnknown
+
+	// ErrUnavailable means that Redis could not be reached, or was not ready, for as long as the
+	// call was tried. See RetryFor.
+	ErrUnavailable = script.ErrUnavailable
+
+	// ErrNotReplicated means that too few replicas confirmed a write. See WaitReplicas.
+	ErrNotReplicated = script.ErrNotReplicated
+
+	// ErrClosed means that the Client, or the go-redis client under it, is closed.
+	ErrClosed = script.ErrClosed
+
+	// ErrCrossSlot means that the objects of an Atomic are in different slots of a cluster.
+	ErrCrossSlot = script.ErrCrossSlot
+
+	// ErrTooLarge means that a value, a key or a commit is over its limit. Nothing was sent.
+	ErrTooLarge = core.ErrTooLarge
+)

@@ -1,0 +1,68 @@
+package runtime
+
+import (
+	"context"
+	"time"
+
+	"github.com/rgen/rgen/runtime/internal/core"
+)
+
+// Hooks let tracing and metrics follow a client. Any of them may be nil. They are called from many
+// goroutines, and must not block.
+type Hooks struct {
+	// Start is called as an operation begins. The operation runs under the context that it returns,
+	// and calls end with its error.
+	Start func(ctx context.Context, op Operation) (_ context.Context, end func(error))
+
+	// Inject may add headers to a message that is being sent under ctx.
+	Inject func(ctx context.Context, headers map[string]string)
+
+	// Event is called for what happens to holds and messages.
+	Event func(Event)
+}
+
+// Operation is a call on an object, or the run of a consumer's handler.
+type Operation struct {
+	Kind    string            // as keys spell it, such as "lock", "map" or "queue"
+	Object  string            // the name in the schema, without params
+	Name    string            // the method, such as "Lock" or "Offer"; "Handle" for a handler
+	Headers map[string]string // of the message, for "Handle"
+}
+
+// Event is something that happened to a hold or a message.
+type Event struct {
+	Type     EventType
+	Kind     string // as in Operation
+	Object   string
+	Duration time.Duration
+	Err      error
+}
+
+// EventType says what happened, and what the event's Duration is. Later releases may add types.
+type EventType string
+
+// The types of event.
+const (
+	Acquired      EventType = core.Acquired      // a hold began, after waiting for Duration
+	Released      EventType = core.Released      // a hold of Duration was unlocked
+	Lost          EventType = core.Lost          // a hold or a delivery was lost after Duration
+	RenewalFailed EventType = core.RenewalFailed // it is tried again while the lease lasts
+	Delivered     EventType = core.Delivered     // a message was claimed, Duration after it first fell due
+	DeadLettered  EventType = core.DeadLettered  // a message went to the dead letters
+)
+
+// Observe installs hooks.
+func Observe(hooks Hooks) Option {
+	adapted := core.Hooks{Inject: hooks.Inject}
+	if hooks.Start != nil {
+		adapted.Start = func(ctx context.Context, op core.Operation) (context.Context, func(error)) {
+			return hooks.Start(ctx, Operation(op))
+		}
+	}
+	if hooks.Event != nil {
+		adapted.Event = func(e core.Event) {
+			hooks.Event(Event{EventType(e.Type), e.Kind, e.Object, e.Duration, e.Err})
+		}
+	}
+	return Option{func(s *settings) { s.Hooks = adapted }}
+}

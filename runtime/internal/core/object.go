@@ -1,0 +1,200 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// maxKeySize bounds an object's key, which travels with every call and every renewal.
+const maxKeySize = 16 << 10
+
+// Param is a parameter's name and canonical text, or the reason why it has none.
+type Param struct {
+	param keyspace.Param
+	err   error
+}
+
+// NewParam returns a param.
+func NewParam(name, text string, err error) Param {
+	return Param{keyspace.Param{Name: name, Value: text}, err}
+}
+
+// Name has the fields of runtime.Name, which converts to it.
+type Name struct {
+	Object string
+	Slot   string
+	SlotBy string
+	Params []Param
+}
+
+// Resolve returns the name as keys spell it.
+func (n Name) Resolve() (keyspace.Name, error) {
+	name := keyspace.Name{Object: n.Object, Slot: n.Slot, SlotBy: n.SlotBy, Params: make([]keyspace.Param, len(n.Params))}
+	for i, p := range n.Params {
+		if p.err != nil {
+			return name, fmt.Errorf("param %s: %w", p.param.Name, p.err)
+		}
+		name.Params[i] = p.param
+	}
+	if n.Object == "" {
+		return name, errors.New("the object has no name")
+	}
+	if n.SlotBy != "" && !slices.ContainsFunc(name.Params, func(p keyspace.Param) bool { return p.Name == n.SlotBy }) {
+		return name, fmt.Errorf("its slot depends on the param %q, which is missing", n.SlotBy)
+	}
+	return name, nil
+}
+
+// Object is what every handle holds.
+type Object struct {
+	Client *Client
+	Kind   string // as keys spell it
+	Name   string // in the schema, without params
+	Key    string
+	Err    error // makes every call fail: constructors have no error to return
+}
+
+// NewObject returns the object of a kind and name. It does no I/O.
+func NewObject(c *Client, kind string, name Name) Object {
+	o := Object{Client: c, Kind: kind, Name: name.Object, Key: name.Object}
+	resolved, err := name.Resolve()
+	if o.Err = err; err != nil || c == nil {
+		return o
+	}
+	if key := resolved.Key(c.settings.Prefix, kind); len(key) <= maxKeySize {
+		o.Key = key
+	} else {
+		o.Err = fmt.Errorf("%w: its key has %d bytes, and the limit is %d", ErrTooLarge, len(key), maxKeySize)
+	}
+	return o
+}
+
+// Check returns the reason why no call can be made on the object.
+func (o *Object) Check() error {
+	switch {
+	case o.Client == nil:
+		return errors.New("the handle has no client; take it from a Store")
+	case o.Err != nil:
+		return o.Err
+	case o.Client.closing.Err() != nil:
+		return script.ErrClosed
+	}
+	return nil
+}
+
+// Fail names the call and the object in err. It returns nil for nil.
+func (o *Object) Fail(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("rgen: %s %s: %w", verb, o.Key, err)
+}
+
+// Do runs one whole call of the public API: it checks the object, tells the observer, and names
+// the call and the object in the error.
+func (o *Object) Do(ctx context.Context, verb string, call func(ctx context.Context) error) error {
+	if err := o.Check(); err != nil {
+		return o.Fail(verb, err)
+	}
+	ctx, end := o.Observe(ctx, verb, nil)
+	err := o.Fail(verb, call(ctx))
+	end(err)
+	return err
+}
+
+// Run is Do for a call that is one step. Explain turns the step's refusals into the errors that
+// users test for, or into nil; it may be nil if the step never refuses.
+func (o *Object) Run(ctx context.Context, verb string, step script.Step, explain func(script.Refusal) error) (reply string, err error) {
+	err = o.Do(ctx, verb, func(ctx context.Context) error {
+		reply, err = o.Send(ctx, &script.Call{Step: step})
+		if reason, refused := Refused(err); refused && explain != nil {
+			return explain(reason)
+		}
+		return err
+	})
+	return reply, err
+}
+
+// Read is Do for a call that is plain read-only commands. A nil reply is no error.
+func (o *Object) Read(ctx context.Context, verb string, cmds ...redis.Cmder) error {
+	return o.Do(ctx, verb, func(ctx context.Context) error {
+		_, err := o.Send(ctx, &script.Call{Step: script.Step{Keys: []string{o.Key}}, Reads: cmds})
+		return err
+	})
+}
+
+// Send makes one request, as part of a call.
+func (o *Object) Send(ctx context.Context, call *script.Call) (string, error) {
+	return o.Client.server.Sender.Do(ctx, call)
+}
+
+// Refused returns the reason, if err is the refusal of an operation.
+func Refused(err error) (script.Refusal, bool) {
+	if err == nil {
+		return "", false
+	}
+	return errors.AsType[script.Refusal](err)
+}
+
+// Fits refuses a value that is over the client's limit.
+func (o *Object) Fits(size int) error {
+	if o.Client != nil && size > o.Client.settings.MaxValueSize {
+		return fmt.Errorf("%w: the value has %d bytes, and the limit is %d (see runtime.MaxValueSize)",
+			ErrTooLarge, size, o.Client.settings.MaxValueSize)
+	}
+	return nil
+}
+
+// Encode returns the bytes to store for a value.
+func Encode[V any](o *Object, c codec.Codec[V], value V) ([]byte, error) {
+	data, err := c.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return data, o.Fits(len(data))
+}
+
+// Decode reads stored bytes. Whatever a user's own codec does with them, a failure is codec.ErrDecode.
+func Decode[V any](c codec.Codec[V], data []byte) (value V, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the codec panicked: %v", p)
+		}
+		if err != nil && !errors.Is(err, codec.ErrDecode) {
+			err = fmt.Errorf("%w: %w", codec.ErrDecode, err)
+		}
+	}()
+	return c.Unmarshal(data)
+}
+
+// OrMsgpack returns c, or the default codec for nil.
+func OrMsgpack[V any](c codec.Codec[V]) codec.Codec[V] {
+	if c == nil {
+		return codec.Msgpack[V]()
+	}
+	return c
+}
+
+// Sleep waits for a bell or for d. It fails if ctx ends or the client closes first.
+func (c *Client) Sleep(ctx context.Context, bell <-chan struct{}, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-bell:
+	case <-timer.C:
+	case <-ctx.Done():
+		return script.Cancelled(ctx)
+	case <-c.closing.Done():
+		return script.ErrClosed
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+const (
+	maxSteps = 1000
+
+	// maxRebuilds bounds how often a commit is rebuilt because a step's knowledge was stale.
+	maxRebuilds = 16
+)
+
+// ErrStale is what a step's Explain returns after it has learnt something that changes what its
+// Build returns. The commit is then built and sent again.
+var ErrStale = errors.New("kept changing while the call was made")
+
+// TxStep is one step of an atomic commit.
+type TxStep struct {
+	Object Object
+	Verb   string
+	script.Step
+
+	// Build, in place of Step, returns the script steps just before they are sent. It can fail the
+	// commit, and can see the caller's context.
+	Build func(ctx context.Context) ([]script.Step, error)
+
+	// Explain turns a refusal into the commit's error. It may be nil if the step never refuses.
+	Explain func(script.Refusal) error
+
+	// Applied, if set, is called after the commit has succeeded.
+	Applied func()
+
+	// Replicate makes the commit wait for replicas, where the client is set up to.
+	Replicate bool
+}
+
+// Tx gathers steps. It has no exported fields, because runtime.Tx is defined by it.
+type Tx struct {
+	client *Client
+	steps  []TxStep
+	err    error
+}
+
+// Add appends a step. If err is not nil, the commit fails with it and sends nothing.
+func (tx *Tx) Add(step TxStep, err error) {
+	if tx.err != nil {
+		return
+	}
+	if err == nil {
+		err = step.Object.Check()
+	}
+	switch {
+	case err != nil:
+	case step.Object.Client != tx.client:
+		err = errors.New("it belongs to another client than the commit")
+	case len(tx.steps) == maxSteps:
+		err = fmt.Errorf("%w: a commit has at most %d steps", ErrTooLarge, maxSteps)
+	}
+	tx.steps, tx.err = append(tx.steps, step), step.Object.Fail(step.Verb, err)
+}
+
+// Atomic applies the steps that build adds, all or none.
+func (c *Client) Atomic(ctx context.Context, build func(*Tx)) error {
+	tx := &Tx{client: c}
+	build(tx)
+	if tx.err != nil || len(tx.steps) == 0 {
+		return tx.err
+	}
+	o := Object{Client: c, Kind: "atomic"}
+	ctx, end := o.Observe(ctx, "Atomic", nil)
+	err := c.Commit(ctx, tx.steps...)
+	end(err)
+	return err
+}
+
+// Commit applies steps, all or none. Its error names the step at fault, or else the first.
+func (c *Client) Commit(ctx context.Context, steps ...TxStep) error {
+	for rebuilds := 0; ; rebuilds++ {
+		call := &script.Call{Steps: make([]script.Step, 0, len(steps))}
+		owners := make([]*TxStep, 0, len(steps))
+		for i := range steps {
+			step := &steps[i]
+			parts := []script.Step{step.Step}
+			if step.Build != nil {
+				var err error
+				if parts, err = step.Build(ctx); err != nil {
+					return step.Object.Fail(step.Verb, err)
+				}
+			}
+			for _, part := range parts {
+				call.Steps, owners = append(call.Steps, part), append(owners, step)
+			}
+			call.Replicate = call.Replicate || step.Replicate
+		}
+
+		_, err := c.Sender().Do(ctx, call)
+		refusal, refused := errors.AsType[*script.StepRefusal](err)
+		if !refused {
+			for _, step := range steps {
+				if err == nil && step.Applied != nil {
+					step.Applied()
+				}
+			}
+			return steps[0].Object.Fail("commit with", err)
+		}
+		step := owners[refusal.Index]
+		if err = refusal.Reason; step.Explain != nil {
+			err = step.Explain(refusal.Reason)
+		}
+		if !errors.Is(err, ErrStale) || rebuilds == maxRebuilds+len(steps) {
+			return step.Object.Fail(step.Verb, err)
+		}
+	}
+}

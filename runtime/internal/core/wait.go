@@ -1,0 +1,71 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// grace is how long a call that lets go of something still waits for Redis once its ctx has ended.
+const grace = 500 * time.Millisecond
+
+// Await calls try until that is done or fails. In between it waits for a message on the channel,
+// for as long as try asks, or for notify.Fallback, whichever comes first. It subscribes only if the
+// first try is not enough.
+func (c *Client) Await(ctx context.Context, channel string, try func() (done bool, again time.Duration, err error)) error {
+	var bell notify.Bell
+	for {
+		done, again, err := try()
+		if done || err != nil {
+			return err
+		}
+		if bell == nil {
+			bell = notify.NewBell()
+			c.Hub().Listen(channel, bell)
+			defer c.Hub().Forget(channel, bell)
+		}
+		if err := c.Sleep(ctx, bell, min(again, notify.Fallback)); err != nil {
+			return err
+		}
+	}
+}
+
+// LetGo makes a request that must go out even if ctx has ended, such as an unlock. Once ctx has
+// ended, it waits only a moment for the reply; the request carries on in the background.
+func (o *Object) LetGo(ctx context.Context, call *script.Call) (string, error) {
+	if ctx.Done() == nil {
+		return o.Send(ctx, call)
+	}
+	var (
+		reply string
+		err   error
+		done  = make(chan struct{})
+	)
+	call.Done = func(r string, e error) {
+		reply, err = r, e
+		close(done)
+	}
+	o.Client.Sender().Go(call)
+	if late := Linger(ctx, done); late != nil {
+		return "", late
+	}
+	return reply, err
+}
+
+// Linger waits for done, but only for a moment once ctx has ended.
+func Linger(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+		return nil
+	case <-time.After(grace):
+		return fmt.Errorf("%w: %w", script.ErrOutcomeUnknown, ctx.Err())
+	}
+}

@@ -1,0 +1,183 @@
+package script
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// The errors of the send path. Package runtime exports and documents them.
+var (
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrUnavailable    = errors.New("redis is unavailable")
+	ErrNotReplicated  = errors.New("too few replicas confirmed the write")
+	ErrClosed         = errors.New("client is closed")
+	ErrCrossSlot      = errors.New("the objects are in different cluster slots; give them the same slot in the schema")
+)
+
+// Refusal is the reason that an operation gave for doing nothing.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Step is one use of an operation. Args are strings, byte slices and numbers, at most about 2,000.
+type Step struct {
+	Op   *Op
+	Keys []string
+	Args []any
+}
+
+// Call is one request. It is used once.
+type Call struct {
+	Step
+
+	// Steps, in place of Step, are applied all or not at all. A refusal is a *StepRefusal.
+	Steps []Step
+
+	// Reads, in place of Op and Args, are plain read-only commands on Keys, sent in order on one
+	// connection. Their results may be looked at only if the call returns no error.
+	Reads []redis.Cmder
+
+	// Replicate makes the call wait for replicas, where the client is set up to.
+	Replicate bool
+
+	// Urgent gives the call lanes of its own and leaves retrying to the caller. It is for renewals.
+	Urgent bool
+
+	// Done receives the outcome of a call that was started in the background. For a call made with
+	// Do it runs only if the caller left while the call was in flight, to give back what it won.
+	// It must not block.
+	Done func(reply string, err error)
+
+	state   atomic.Int32
+	trouble atomic.Pointer[error] // why the last attempt failed
+	began   time.Time
+	slot    int
+	wake    chan struct{} // set for a caller that waits
+	waited  bool
+	reply   string
+	err     error
+}
+
+// The states of a call.
+const (
+	unsent    int32 = iota // Redis has certainly not run it
+	sent                   // Redis may have
+	withdrawn              // the caller left while it was unsent
+	abandoned              // the caller left after it was sent
+	finished
+)
+
+// StepRefusal is the refusal of one of a call's Steps.
+type StepRefusal struct {
+	Index  int
+	Reason Refusal
+}
+
+func (r *StepRefusal) Error() string { return fmt.Sprintf("step %d: %s", r.Index, r.Reason) }
+
+func (c *Call) writes() bool { return c.Op != nil && c.Op.mode != Reads }
+
+// size estimates the call's bytes on the wire, counting each argument as at least a small value.
+func (c *Call) size() int {
+	size := c.Step.size()
+	for _, step := range c.Steps {
+		size += step.size()
+	}
+	return size
+}
+
+func (s Step) size() int {
+	size := argumentCost * len(s.Args)
+	for _, arg := range s.Args {
+		switch arg := arg.(type) {
+		case string:
+			size += len(arg)
+		case []byte:
+			size += len(arg)
+		}
+	}
+	return size
+}
+
+// leave detaches the caller and returns its error, or nil if the call has finished meanwhile.
+func (c *Call) leave(cause error) error {
+	if trouble := c.trouble.Load(); trouble != nil {
+		cause = fmt.Errorf("%w: %w: %w", cause, ErrUnavailable, *trouble)
+	}
+	for c.state.Load() != finished {
+		if c.state.CompareAndSwap(unsent, withdrawn) {
+			return cause
+		}
+		if c.state.CompareAndSwap(sent, abandoned) {
+			if c.writes() && c.Done == nil {
+				return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
+			}
+			return cause
+		}
+	}
+	return nil
+}
+
+// Cancelled returns the error of a context that has ended, together with its cause.
+func Cancelled(ctx context.Context) error {
+	err := ctx.Err()
+	if cause := context.Cause(ctx); !errors.Is(err, cause) {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return err
+}
+
+// Unpack yields the strings that Lua's pack joined, each with whether it was there.
+func Unpack(reply string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		for rest := reply; rest != ""; {
+			present := rest[0] != ':'
+			var item string
+			if item, rest = cutSized(rest); !yield(item, present) {
+				return
+			}
+		}
+	}
+}
+
+// Fields returns the strings that Lua's pack joined, with "" for missing ones.
+func Fields(reply string) []string {
+	var fields []string
+	for field := range Unpack(reply) {
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+// cutSized splits "LENGTH:TEXT..." after the text.
+func cutSized(s string) (text, rest string) {
+	digits, rest, _ := strings.Cut(s, ":")
+	n := min(max(int(Int(digits)), 0), len(rest))
+	return rest[:n], rest[n:]
+}
+
+// Int reads a number that an operation wrote with int. Anything else reads as zero.
+func Int(s string) int64 {
+	if s == "" {
+		return 0
+	}
+	n, _ := strconv.ParseInt(s, 10, 64)
+	return n
+}
+
+// Millis returns d in whole milliseconds, rounded up so that nothing ends or falls due early.
+func Millis(d time.Duration) int64 {
+	ms := d.Milliseconds()
+	if d%time.Millisecond > 0 {
+		ms++
+	}
+	return ms
+}

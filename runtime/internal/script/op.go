@@ -1,0 +1,111 @@
+// Package script is the one way to Redis. It gathers concurrent calls into batches, merges calls of
+// one operation into one script run, resends safely and waits for replicas.
+//
+// An operation is a Lua file that returns a function of (keys, arguments...). That function reads
+// and checks, then returns one of
+//
+//	reply, commit    success; commit does the writes. Either may be nil; a reply is a string
+//	false, reason    a refusal, which Go sees as a Refusal
+//
+// An operation that is never a step of Atomic may write by itself. Either way it reads every key
+// whose type could be wrong before its first write. It can use now, int and draft from
+// lua/prelude.lua, and a line "--include NAME" pulls in NAME.lua from its own folder or from lua/.
+package script
+
+import (
+	"crypto/sha1"
+	"embed"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"sync"
+)
+
+//go:embed lua/*.lua
+var shared embed.FS
+
+// Mode says what an operation needs in order to be sent twice.
+type Mode int
+
+const (
+	// Reads is for an operation that changes nothing a caller could see.
+	Reads Mode = iota
+	// Repeats is for a write that does no harm and gives the same answer when it runs again.
+	Repeats
+	// Writes is for a write that must take effect once. It costs a resend record.
+	Writes
+	// Frees is Writes for an operation that gives memory back, and so runs on a full server.
+	Frees
+)
+
+// Op is one Lua operation.
+type Op struct {
+	name   string
+	mode   Mode
+	body   func() string
+	script func() source
+}
+
+type source struct{ text, sha string }
+
+// Load returns the operation in the file lua/NAME.lua of fsys. A missing file is a mistake in rgen
+// itself, and panics on first use.
+func Load(fsys fs.FS, name string, mode Mode) *Op {
+	op := &Op{name: name, mode: mode}
+	op.body = sync.OnceValue(func() string { return expand(fsys, name, map[string]bool{}) })
+	op.script = sync.OnceValue(func() source { return assemble(mode, "single", op) })
+	return op
+}
+
+// combine returns the operation that runs steps of the given operations all or not at all.
+func combine(ops []*Op) *Op {
+	mode := Frees
+	for _, op := range ops {
+		if op.mode == Writes || op.mode == Repeats {
+			mode = Writes
+		}
+	}
+	return &Op{name: "atomic", mode: mode, script: sync.OnceValue(func() source {
+		return assemble(mode, "atomic", ops...)
+	})}
+}
+
+func (op *Op) recorded() bool { return op.mode >= Writes }
+
+func assemble(mode Mode, driver string, ops ...*Op) source {
+	var b strings.Builder
+	fmt.Fprintf(&b, "local recorded, frees, record_ttl, ops = %t, %t, '%d', {}\n",
+		mode >= Writes, mode == Frees, recordTTL.Milliseconds())
+	b.WriteString(expand(shared, "prelude", nil))
+	for i, op := range ops {
+		fmt.Fprintf(&b, "-- %s\nops[%d] = (function()\n%send)()\n", op.name, i+1, op.body())
+	}
+	b.WriteString(expand(shared, driver, nil))
+	b.WriteString(expand(shared, "frame", nil))
+	sum := sha1.Sum([]byte(b.String()))
+	return source{b.String(), hex.EncodeToString(sum[:])}
+}
+
+// expand returns a file without its comment lines, and with each file it includes, once.
+func expand(fsys fs.FS, name string, included map[string]bool) string {
+	file := path.Join("lua", name+".lua")
+	text, err := fs.ReadFile(fsys, file)
+	if err != nil {
+		if text, err = shared.ReadFile(file); err != nil {
+			panic(err)
+		}
+	}
+	var b strings.Builder
+	for line := range strings.Lines(string(text)) {
+		line = strings.TrimSpace(line)
+		if other, ok := strings.CutPrefix(line, "--include "); ok && !included[other] {
+			included[other] = true
+			b.WriteString(expand(fsys, other, included))
+		} else if line != "" && !strings.HasPrefix(line, "--") {
+			b.WriteString(line + "\n")
+		}
+	}
+	return b.String()
+}

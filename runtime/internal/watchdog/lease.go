@@ -1,0 +1,147 @@
+package watchdog
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// The reasons for a loss.
+var (
+	// ErrGone is what a Keeper reports when Redis says that the lease is no longer its own.
+	ErrGone = errors.New("redis no longer knows this holder")
+
+	errRanOut = errors.New("its time ran out")
+)
+
+// Keeper is the holder's side of a lease. Its methods must not block.
+type Keeper interface {
+	// Renew adds to b the calls that make the lease last for term from now, and reports their
+	// outcome to done: nil, ErrGone, or an error that is worth another try.
+	Renew(b *Batch, term time.Duration, done func(error))
+
+	// Loss returns the cause that the lease's context ends with when it is lost for a reason.
+	Loss(reason error) error
+
+	// Drop is called once, after the lease was lost. It adds to b the calls that give back what
+	// Redis may still hold.
+	Drop(b *Batch, cause error)
+}
+
+// Terms describe a lease that Redis has granted.
+type Terms struct {
+	Sent    time.Time     // when the request that Redis confirmed was sent
+	Granted time.Duration // what that request asked for
+	Renewal time.Duration // what each renewal asks for; zero for a lease that is not renewed
+	Within  []context.Context
+}
+
+// Lease is the local view of something that Redis holds for a limited time. Its zero value is
+// ready for Dog.Start, and it must not be copied afterwards.
+type Lease struct {
+	dog      *Dog
+	keeper   Keeper
+	ctx      prompt
+	term     time.Duration
+	deadline atomic.Int64 // on the dog's clock
+	ended    atomic.Pointer[error]
+
+	// Guarded by dog.mu:
+	wake  time.Duration // when it next needs attention
+	early time.Duration // how much sooner than that it may be renewed
+	index int           // in the dog's heap, or -1
+}
+
+// stopped is the end of a lease that its holder let go.
+var stopped error
+
+// Context ends when the lease does, or one of those that it is within.
+func (l *Lease) Context() context.Context { return &l.ctx }
+
+// Live reports whether the lease is neither stopped nor lost.
+func (l *Lease) Live() bool {
+	if l.ended.Load() == nil && l.dog.now() >= time.Duration(l.deadline.Load()) {
+		l.Lose(errRanOut)
+	}
+	if cause := l.ended.Load(); cause != nil {
+		l.ctx.cancel(*cause) // the goroutine that ended it may not have got this far
+		return false
+	}
+	return true
+}
+
+// Lost returns the cause of the lease's loss, or nil.
+func (l *Lease) Lost() error {
+	if l.Live() {
+		return nil
+	}
+	return *l.ended.Load()
+}
+
+// Stop ends a live lease at its holder's wish, and reports whether it was live.
+func (l *Lease) Stop() bool { return l.Live() && l.end(&stopped) }
+
+// Lose ends a live lease against its holder's wish.
+func (l *Lease) Lose(reason error) {
+	var b Batch
+	l.lose(&b, reason)
+	b.Send()
+}
+
+func (l *Lease) lose(b *Batch, reason error) {
+	if l.ended.Load() != nil {
+		return
+	}
+	if cause := l.keeper.Loss(reason); l.end(&cause) {
+		l.keeper.Drop(b, cause)
+	}
+}
+
+func (l *Lease) end(cause *error) bool {
+	if !l.ended.CompareAndSwap(nil, cause) {
+		return false
+	}
+	l.ctx.cancel(*cause)
+	l.dog.forget(l)
+	return true
+}
+
+// Trusted returns how much of a lease a holder may rely on. The rest covers clocks that run at
+// different speeds, and timers that fire late.
+func Trusted(lease time.Duration) time.Duration {
+	return lease - min(lease/10, 100*time.Millisecond+lease/100)
+}
+
+// Batch gathers calls, so that they leave together.
+type Batch struct {
+	calls map[*script.Sender][]*script.Call
+}
+
+// Add puts a call into the batch.
+func (b *Batch) Add(to *script.Sender, call *script.Call) {
+	if b.calls == nil {
+		b.calls = map[*script.Sender][]*script.Call{}
+	}
+	b.calls[to] = append(b.calls[to], call)
+}
+
+// Renewal adds the usual renewal: one step, which refuses if the lease is gone.
+func (b *Batch) Renewal(to *script.Sender, step script.Step, done func(error)) {
+	b.Add(to, &script.Call{Step: step, Urgent: true, Replicate: true, Done: func(_ string, err error) {
+		if _, refused := errors.AsType[script.Refusal](err); refused {
+			err = ErrGone
+		}
+		done(err)
+	}})
+}
+
+// Send starts the calls in the background.
+func (b *Batch) Send() {
+	for to, calls := range b.calls {
+		to.Go(calls...)
+	}
+	b.calls = nil
+}

@@ -1,0 +1,23 @@
+package runtime
+
+import (
+	"github.com/rgen/rgen/internal/canon"
+	"github.com/rgen/rgen/runtime/internal/core"
+)
+
+// Name identifies an object in Redis. Generated code fills it in from the schema.
+type Name struct {
+	Object string  // the name in the schema
+	Slot   string  // objects with the same slot share a cluster slot
+	SlotBy string  // the param whose value joins Slot in choosing the cluster slot
+	Params []Param // in any order
+}
+
+// Param is one parameter of a Name.
+type Param = core.Param
+
+// ParamOf returns a parameter. If the value cannot be part of a key, the object's calls say so.
+func ParamOf[T any](name string, value T) Param {
+	text, err := canon.Key(value)
+	return core.NewParam(name, text, err)
+}

@@ -1,0 +1,149 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// Option configures a Client. Of two options of one kind, the later wins.
+type Option struct{ apply func(*settings) }
+
+type settings struct {
+	core.Settings
+	needQuorum bool
+}
+
+// Prefix sets what every key and channel starts with, in place of the schema's prefix or "rgen".
+// It is made of letters, digits and _ - . : / and has at most 128 bytes.
+func Prefix(prefix string) Option {
+	return Option{func(s *settings) { s.Prefix = prefix }}
+}
+
+// RetryFor sets how long a call is tried again while Redis is unreachable, loading or failing
+// over, unless its context ends first. The default is 10 s, and the most is 2 min. A write whose
+// reply was lost is resent once even after that time.
+func RetryFor(d time.Duration) Option {
+	return Option{func(s *settings) { s.RetryFor = d }}
+}
+
+// MaxValueSize sets the size in bytes above which a value is refused with ErrTooLarge before it is
+// sent. The default is 16 MiB.
+func MaxValueSize(bytes int) Option {
+	return Option{func(s *settings) { s.MaxValueSize = bytes }}
+}
+
+// WaitReplicas makes lock grants, renewals and queue writes count only once n replicas have them.
+// A failover to one of those replicas then loses none. A call that is not confirmed within timeout
+// fails with ErrNotReplicated. The timeout must be shorter than go-redis's ReadTimeout.
+func WaitReplicas(n int, timeout time.Duration) Option {
+	return Option{func(s *settings) { s.Replicas, s.ReplicaWait = n, timeout }}
+}
+
+// Quorum names the independent servers of quorum locks: at least three, and best an odd number.
+// They are borrowed, like the main client.
+func Quorum(servers ...redis.UniversalClient) Option {
+	return Option{func(s *settings) { s.Quorum, s.needQuorum = slices.Clone(servers), true }}
+}
+
+// NeedQuorum makes New fail unless Quorum is given too. Generated code passes it for a schema
+// with a quorum lock.
+func NeedQuorum() Option {
+	return Option{func(s *settings) { s.needQuorum = true }}
+}
+
+// Logger receives warnings about what no call can return, such as a failed renewal. Without one
+// the client logs nothing.
+func Logger(logger *slog.Logger) Option {
+	return Option{func(s *settings) { s.Logger = logger }}
+}
+
+func (s *settings) check(rdb redis.UniversalClient) error {
+	errs := []error{keyspace.CheckPrefix(s.Prefix)}
+	if s.RetryFor < 0 || s.RetryFor > script.MaxRetryFor {
+		errs = append(errs, fmt.Errorf("RetryFor(%v): it is 0 to %v", s.RetryFor, script.MaxRetryFor))
+	}
+	if s.MaxValueSize <= 0 {
+		errs = append(errs, fmt.Errorf("MaxValueSize(%d): it must be positive", s.MaxValueSize))
+	}
+	if limit := readTimeout(rdb); s.Replicas < 0 || s.Replicas > 0 && (s.ReplicaWait <= 0 || limit > 0 && s.ReplicaWait >= limit) {
+		errs = append(errs, fmt.Errorf("WaitReplicas(%d, %v): it needs a count, and a positive timeout below the client's ReadTimeout of %v",
+			s.Replicas, s.ReplicaWait, limit))
+	}
+	if s.needQuorum {
+		errs = append(errs, checkQuorum(s.Quorum))
+	}
+	return errors.Join(errs...)
+}
+
+func checkClient(rdb redis.UniversalClient) error {
+	switch rdb {
+	case nil, (*redis.Client)(nil), (*redis.ClusterClient)(nil):
+		return errors.New("the Redis client is nil")
+	}
+	if _, ok := rdb.(*redis.Ring); ok {
+		return errors.New("redis.Ring is not supported: it moves keys to another shard when one fails, " +
+			"so two clients could hold one lock; use Cluster, Sentinel or one server")
+	}
+	return nil
+}
+
+func checkQuorum(servers []redis.UniversalClient) error {
+	if len(servers) < 3 {
+		return fmt.Errorf("quorum locks need runtime.Quorum with at least 3 servers, and it has %d", len(servers))
+	}
+	seen := map[string]int{}
+	for i, server := range servers {
+		if err := checkClient(server); err != nil {
+			return fmt.Errorf("quorum server %d: %w", i+1, err)
+		}
+		if first, repeated := seen[address(server)]; repeated {
+			return fmt.Errorf("quorum servers %d and %d are the same; they must fail independently", first, i+1)
+		}
+		seen[address(server)] = i + 1
+	}
+	return nil
+}
+
+type (
+	singleClient  interface{ Options() *redis.Options }
+	clusterClient interface{ Options() *redis.ClusterOptions }
+)
+
+// address tells servers apart as far as their clients' options can.
+func address(rdb redis.UniversalClient) string {
+	switch rdb := rdb.(type) {
+	case singleClient:
+		if addr := rdb.Options().Addr; addr != "FailoverClient" { // what all Sentinel clients say
+			return addr
+		}
+	case clusterClient:
+		if addrs := rdb.Options().Addrs; len(addrs) > 0 {
+			return strings.Join(slices.Sorted(slices.Values(addrs)), ",")
+		}
+	}
+	return fmt.Sprintf("%p", rdb)
+}
+
+// readTimeout returns zero if there is none, or it cannot be known.
+func readTimeout(rdb redis.UniversalClient) time.Duration {
+	if checkClient(rdb) != nil {
+		return 0
+	}
+	switch rdb := rdb.(type) {
+	case singleClient:
+		return rdb.Options().ReadTimeout
+	case clusterClient:
+		return rdb.Options().ReadTimeout
+	}
+	return 0
+}
