@@ -2,7 +2,7 @@
 //
 // [Each] runs a test on the embedded server and on a real one. [Start] gives
 // one real server; [StartSentinel] and [StartCluster] give more, and every one
-// of them is a [Topology]. [Faults] disturbs what passes between one client and
+// of them is a [Topology]. A [Proxy] disturbs what passes between one client and
 // its servers. [Spawn] starts a child process to kill or freeze.
 //
 // Everything listens on loopback, and ends with the test that started it.
