@@ -1,0 +1,42 @@
+.PHONY: test lint generate demo soak fuzz bench test-servers
+
+LINT := go tool -modfile=$(CURDIR)/tools/go.mod golangci-lint
+
+# Every test, with the race detector. Tests start their own servers on loopback.
+test:
+	@scripts/need-redis
+	go test -race -timeout 20m ./...
+
+lint:
+	go vet ./...
+	$(LINT) run ./...
+	if [ -f tests/bench/go.mod ]; then cd tests/bench && go vet ./... && $(LINT) run ./...; fi
+
+# Rewrites all committed generated files.
+generate:
+	go generate ./...
+	if [ -f tests/bench/go.mod ]; then cd tests/bench && go generate ./...; fi
+
+# The flash sale, on the embedded server, or on REDIS_URL if that is set.
+demo:
+	go generate ./generated_example/...
+	go run ./generated_example
+
+# Ten minutes of randomised faults.
+soak:
+	@scripts/need-redis
+	RGEN_SOAK=10m go test -race -timeout 30m -run Soak ./tests/faults
+
+# Every fuzz target in turn, for FUZZTIME each.
+FUZZTIME ?= 90s
+fuzz:
+	scripts/fuzz $(FUZZTIME)
+
+bench:
+	@scripts/need-redis
+	cd tests/bench && go run .
+
+# The tests on Redis 6.2, Redis 8 and Valkey 9. Needs micromamba.
+PACKAGES ?= ./...
+test-servers:
+	scripts/test-servers $(PACKAGES)
