@@ -70,6 +70,8 @@ func (b planner) addFields(p *plan, t reflect.Type, path []int) error {
 	switch {
 	case hidden != "" && len(p.fields) == before:
 		return fmt.Errorf("%s has only unexported fields, so nothing of it would be stored; export them or give it MarshalText and UnmarshalText", t)
+	case hidden != "" && inheritsMarshaler(t):
+		return fmt.Errorf("%s has the unexported field %s and embeds a type that marshals itself, so part of it would be lost; give the embedded field a name", t, hidden)
 	case hidden != "" && b.mode == Canonical:
 		return fmt.Errorf("%s has the unexported field %s, so different values would be stored as one; export it or tag it `msgpack:\"-\"`", t, hidden)
 	}

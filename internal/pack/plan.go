@@ -157,9 +157,8 @@ func inheritsMarshaler(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct {
 		return false
 	}
-	inherits := false
 	for f := range t.Fields() {
-		if !f.Anonymous || !f.IsExported() {
+		if !f.Anonymous {
 			continue
 		}
 		embedded := f.Type
@@ -168,9 +167,11 @@ func inheritsMarshaler(t reflect.Type) bool {
 		}
 		marshals := has[encoding.TextMarshaler](embedded) || has[encoding.BinaryMarshaler](embedded) ||
 			has[msgpack.CustomEncoder](embedded) || has[msgpack.Marshaler](embedded)
-		inherits = inherits || embedded == timeType || (marshals && (t.NumField() > 1 || embedded != f.Type))
+		if marshals && (t.NumField() > 1 || embedded == timeType || embedded != f.Type || inheritsMarshaler(embedded)) {
+			return true
+		}
 	}
-	return inherits
+	return false
 }
 
 // marshal calls the MarshalText or MarshalBinary method of v.

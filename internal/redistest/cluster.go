@@ -132,7 +132,7 @@ func (c *Cluster) awaitOwner(slot int, want *Server) *Server {
 }
 
 func (c *Cluster) ownerSeenBy(ctx context.Context, s *Server, slot int) *Server {
-	for _, r := range s.admin.ClusterSlots(ctx).Val() {
+	for _, r := range s.admin.ClusterSlots(ctx).Val() { //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS
 		if r.Start <= slot && slot <= r.End {
 			return at(c.servers, r.Nodes[0].Addr)
 		}
