@@ -26,9 +26,10 @@ type Diagnostic struct {
 
 // String gives the position and the message, then the source line with a mark
 // under the place.
-func (d Diagnostic) String() string {
+func (d Diagnostic) String() string { return d.format([]rune(d.source.line(d.Pos.Line))) }
+
+func (d Diagnostic) format(line []rune) string {
 	head := Printable(fmt.Sprintf("%s:%s: %s", d.source.file, d.Pos, d.Message))
-	line := []rune(d.source.line(d.Pos.Line))
 	if len(line) == 0 {
 		return head
 	}
@@ -52,8 +53,12 @@ type Errors []Diagnostic
 
 func (e Errors) Error() string {
 	parts := make([]string, len(e))
+	var line []rune // a file in JSON style may be one long line
 	for i, d := range e {
-		parts[i] = d.String()
+		if i == 0 || d.Pos.Line != e[i-1].Pos.Line {
+			line = []rune(d.source.line(d.Pos.Line))
+		}
+		parts[i] = d.format(line)
 	}
 	if len(e) == maxDiagnostics {
 		parts = append(parts, fmt.Sprintf("stopped after %d errors", maxDiagnostics))

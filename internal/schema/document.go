@@ -2,6 +2,7 @@ package schema
 
 import (
 	"errors"
+	"fmt"
 	"go/parser"
 	"io"
 	"regexp"
@@ -26,7 +27,7 @@ func (l *loader) document(text string) *yaml.Node {
 		}
 		pos, message := locate(err, text)
 		if !l.blankUnquotedType(lines, pos) {
-			l.errorf(pos, "", "%s%s", message, syntaxAdvice(l.source.line(pos.Line), message))
+			l.errorf(pos, "", "%s%s", message, l.syntaxAdvice(pos, message))
 			return nil
 		}
 		if budget -= len(text); budget < 0 {
@@ -80,11 +81,23 @@ func locate(err error, text string) (Pos, string) {
 	return Pos{max(e.Mark.Line, 1), max(e.Mark.Column, 1)}, message
 }
 
-func syntaxAdvice(line, message string) string {
+// oddSpace matches the likes of a no-break space, as pasted from a web page, in
+// an indent or after a colon.
+var oddSpace = regexp.MustCompile(`(?:^ *|:)([^\P{Zs} ])`)
+
+func (l *loader) syntaxAdvice(pos Pos, message string) string {
+	for _, n := range []int{pos.Line, pos.Line - 1} { // the parser may notice a line late
+		if m := oddSpace.FindStringSubmatch(l.source.line(n)); m != nil {
+			return fmt.Sprintf(" (line %d has %+q where YAML needs a plain space)", n, m[1])
+		}
+	}
+	line := l.source.line(pos.Line)
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
 	case strings.Contains(indent, "\t"):
 		return " (indent with spaces, not tabs)"
+	case strings.HasPrefix(line, "```"):
+		return " (remove the Markdown fence)"
 	case strings.Contains(line, "redis_key") && strings.Contains(line, "{"):
 		return " (put a redis_key with braces in quotes)"
 	case strings.Contains(message, "mapping values are not allowed"):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -35,6 +36,14 @@ func resolve(n *yaml.Node) *yaml.Node {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
+// padded reports whether unquoted text starts or ends with a character that
+// looks like no more than a gap. YAML keeps it, so it would end up in a key.
+func padded(n *yaml.Node) bool {
+	return n.Style == 0 && n.Value != strings.TrimFunc(n.Value, func(r rune) bool { return unicode.In(r, unicode.Zs, unicode.Cf) })
+}
+
+const paddedAdvice = " starts or ends with an invisible character; remove it, or put the text in quotes"
+
 func describe(n *yaml.Node) string {
 	switch {
 	case n.Kind == yaml.MappingNode:
@@ -54,6 +63,8 @@ func (l *loader) isScalar(e entry, expected string) bool {
 	advice := ""
 	if e.value.Style&yaml.FlowStyle != 0 {
 		advice = " (text that starts with a bracket or a brace needs quotes)"
+	} else if name, value, ok := strings.Cut(e.name, ":"); ok {
+		advice = didYouMean(name + ": " + strings.TrimSpace(value))
 	}
 	l.errorf(e.at(), e.path, "expected %s, found %s%s", expected, describe(e.value), advice)
 	return false
@@ -96,6 +107,16 @@ func (l *loader) entries(e entry) []entry {
 	return m.entries
 }
 
+// atMost is entries for a mapping whose size has a limit.
+func (l *loader) atMost(limit int, what string, e entry) []entry {
+	entries := l.entries(e)
+	if len(entries) > limit {
+		l.errorf(entries[limit].pos, e.path, "more than the limit of %d %s", limit, what)
+		return entries[:limit]
+	}
+	return entries
+}
+
 // A merger flattens a mapping and those that it merges.
 type merger struct {
 	*loader
@@ -114,6 +135,8 @@ func (m *merger) add(mapping *yaml.Node) {
 			m.merge(pos, value)
 		case key.Kind != yaml.ScalarNode || key.Value == "":
 			m.errorf(pos, m.path, "expected a name, found %s", describe(key))
+		case padded(key):
+			m.errorf(pos, m.path, "the name %s%s", quote(key.Value), paddedAdvice)
 		default:
 			m.put(entry{name: key.Value, path: join(m.path, key.Value), pos: pos, value: value}, mapping, start)
 		}
@@ -176,7 +199,7 @@ func adviseOption(e entry, options []*Option) string {
 		names[i] = o.Name
 	}
 	if name, value, ok := strings.Cut(e.name, ":"); ok && slices.Contains(names, name) {
-		return didYouMean(name + ": " + value)
+		return didYouMean(name + ": " + strings.TrimSpace(value))
 	}
 	if near := suggest(e.name, names...); near != "" {
 		return near

@@ -20,7 +20,9 @@ const DefaultPrefix = "rgen"
 
 const (
 	maxFileSize = 4 << 20
-	maxObjects  = 10_000
+	maxObjects  = 10_000 // and as many types
+	maxParams   = 100
+	maxImports  = 1000
 )
 
 // Load reads and validates a schema file. What is wrong inside the file comes
@@ -89,7 +91,7 @@ type heading struct {
 
 // headings are read in this order, whatever the file's.
 var headings = []heading{
-	{"version", "The version of the schema language.", object{"const": 1}, (*loader).readVersion},
+	{"version", "The version of the schema language.", object{"enum": []any{1, "1"}}, (*loader).readVersion},
 	{"package", "The generated package's name. Default: the package in the output's directory.", packageName.json, (*loader).readPackage},
 	{"prefix", "Starts every key and channel. Default: " + DefaultPrefix + ".", prefix.json, (*loader).readPrefix},
 	{"initialisms", "Words that Go names spell in capitals, besides the usual ones such as ID and URL.", initialismsJSON, (*loader).readInitialisms},
@@ -144,11 +146,8 @@ func adviseSection(e entry, known []string) string {
 }
 
 func (l *loader) readVersion(e entry) {
-	switch {
-	case e.value.Kind != yaml.ScalarNode || e.value.Value != "1":
+	if e.value.Kind != yaml.ScalarNode || e.value.Value != "1" {
 		l.errorf(e.at(), e.path, "expected 1, the only version that this rgen reads, found %s", describe(e.value))
-	case e.value.ShortTag() != "!!int":
-		l.errorf(e.at(), e.path, "write 1 without quotes")
 	}
 }
 
@@ -161,7 +160,7 @@ func IsPackageName(name string) bool {
 const identifierPattern = `^[\p{L}_][\p{L}\p{Nd}_]*$`
 
 var packageName = scalar("a Go package name", object{"type": "string", "pattern": identifierPattern}, func(n *yaml.Node) (any, string) {
-	if !IsPackageName(n.Value) {
+	if n.ShortTag() != "!!str" || !IsPackageName(n.Value) {
 		return nil, ""
 	}
 	return n.Value, ""
@@ -208,7 +207,7 @@ func (l *loader) readInitialisms(e entry) {
 }
 
 var importPath = scalar("a Go import path", object{"type": "string", "pattern": `^[A-Za-z0-9_.~+/-]+$`}, func(n *yaml.Node) (any, string) {
-	if module.CheckImportPath(n.Value) != nil {
+	if n.ShortTag() != "!!str" || module.CheckImportPath(n.Value) != nil {
 		return nil, ""
 	}
 	if n.Value == "C" || n.Value == "unsafe" {
@@ -222,7 +221,7 @@ var importsJSON = object{
 }
 
 func (l *loader) readImports(e entry) {
-	for _, item := range l.entries(e) {
+	for _, item := range l.atMost(maxImports, "imports", e) {
 		if !token.IsIdentifier(item.name) || item.name == "_" {
 			l.errorf(item.pos, e.path, "%s cannot name a package in Go", quote(item.name))
 		}

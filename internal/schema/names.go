@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // A namer derives Go names. It maps each initialism, in lower case, to its
@@ -33,7 +35,7 @@ func (n namer) add(word string) {
 // words splits a name at punctuation, and where a capital follows anything else.
 func words(name string) []string {
 	var all []string
-	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	for part := range strings.FieldsFuncSeq(norm.NFC.String(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		start, afterCapital := 0, true
 		for i, r := range part {
 			if unicode.IsUpper(r) && !afterCapital {

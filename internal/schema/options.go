@@ -37,11 +37,11 @@ var (
 	optCodec   = &Option{Name: "codec", syntax: codecName, Field: "Codec", Doc: "msgpack (the default), json, raw, or a Go type whose zero value is a codec.Codec of the values."}
 	optTTL     = &Option{Name: "ttl", syntax: duration(time.Millisecond), Field: "TTL", Doc: "The default time to live. Without it nothing expires."}
 	optNumeric = &Option{Name: "numeric", syntax: boolean, Doc: "Says that a named value type is a number, which gives the map Add. Built-in numbers need no mark."}
-	optBlock   = &Option{Name: "block", syntax: integer(1, math.MaxInt32), Field: "Block", Doc: "How many ids Next reserves at once. Default 1."}
+	optBlock   = &Option{Name: "block", syntax: count(math.MaxInt32), Field: "Block", Doc: "How many ids Next reserves at once. Default 1."}
 
 	optHoldLease = &Option{Name: "lease", syntax: duration(minLease), Field: "Lease", Doc: "How long a hold outlives a dead holder. Default 30s."}
 	optReentrant = &Option{Name: "reentrant", syntax: boolean, Field: "Reentrant", Doc: "Lets a holder lock again through its lease's context."}
-	optPermits   = &Option{Name: "permits", syntax: integer(1, 1_000_000), required: true, Doc: "How many permits there are."}
+	optPermits   = &Option{Name: "permits", syntax: count(1_000_000), required: true, Doc: "How many permits there are."}
 	optQuorum    = &Option{Name: "quorum", syntax: boolean, Doc: "Takes the lock on a majority of the servers given to runtime.Quorum (Redlock)."}
 	optProtocol  = &Option{Name: "protocol", syntax: choice("redisson"), Doc: "Shares the lock with Java services that use Redisson."}
 	optRedisKey  = &Option{Name: "redis_key", syntax: text, inKey: true, Doc: "The whole key of a Redisson lock, with {param} for each param."}
@@ -53,10 +53,10 @@ var (
 
 	optGroups        = &Option{Name: "groups", syntax: nameList, Doc: "Makes the topic durable, with a queue for each group. More groups can join at run time."}
 	optDeliveryLease = &Option{Name: "lease", syntax: duration(minLease), Field: "Lease", Doc: "How long a delivery outlives a dead consumer. Default 15s."}
-	optCapacity      = &Option{Name: "capacity", syntax: integer(1, math.MaxInt32), Field: "Capacity", Doc: "The most messages the queue holds. Without it there is no limit."}
+	optCapacity      = &Option{Name: "capacity", syntax: count(math.MaxInt32), Field: "Capacity", Doc: "The most messages the queue holds. Without it there is no limit."}
 	optMaxBackoff    = &Option{Name: "max_backoff", syntax: duration(time.Millisecond), Field: "MaxBackoff", Doc: "The longest wait before a retry. Default 5m."}
 	optMaxAttempts   = &Option{
-		Name: "max_attempts", syntax: integer(1, math.MaxInt32).or("unlimited"),
+		Name: "max_attempts", syntax: count(math.MaxInt32).or("unlimited"),
 		Field: "MaxAttempts", Constants: map[any]string{"unlimited": "Unlimited"},
 		Doc: "Deliveries before a message goes to the dead letters, or unlimited. Default 10.",
 	}

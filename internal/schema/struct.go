@@ -41,11 +41,7 @@ var (
 )
 
 func (l *loader) readStructs(section entry) {
-	entries := l.entries(section)
-	if len(entries) > maxObjects {
-		l.errorf(entries[maxObjects].pos, section.path, "the schema has more than the limit of %d types", maxObjects)
-		entries = entries[:maxObjects]
-	}
+	entries := l.atMost(maxObjects, "types", section)
 	for i, e := range entries {
 		var settings map[string]setting
 		if l.isLongForm(e) {

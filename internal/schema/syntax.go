@@ -58,6 +58,9 @@ var text = scalar("some text", object{"type": scalarTypes, "minLength": 1}, func
 	if n.Value == "" {
 		return nil, ""
 	}
+	if padded(n) {
+		return nil, ", which" + paddedAdvice
+	}
 	return n.Value, ""
 })
 
@@ -107,17 +110,17 @@ var (
 	daysOrWeeks      = regexp.MustCompile(`^([0-9]{1,4})([dw])$`)
 )
 
-func integer(least, most int64) syntax {
-	expected := fmt.Sprintf("a whole number from %d to %d", least, most)
-	return scalar(expected, object{"type": "integer", "minimum": least, "maximum": most}, func(n *yaml.Node) (any, string) {
+// count is a whole number from 1 to most.
+func count(most int64) syntax {
+	expected := fmt.Sprintf("a whole number from 1 to %d", most)
+	json := object{"type": []string{"integer", "string"}, "minimum": 1, "maximum": most, "pattern": `^\+?[1-9][0-9_]*$`}
+	return scalar(expected, json, func(n *yaml.Node) (any, string) {
 		v, err := strconv.ParseInt(n.Value, 0, 64)
 		switch {
 		case leadingZero.MatchString(n.Value):
 			return nil, " (a leading zero can mean octal; leave it out)"
-		case err != nil || v < least || v > most:
+		case err != nil || v < 1 || v > most:
 			return nil, ""
-		case n.ShortTag() != "!!int":
-			return nil, " (write it without quotes)"
 		}
 		return v, ""
 	})
@@ -151,8 +154,8 @@ var unitWords = strings.NewReplacer(" ", "",
 func respellDuration(s string) string {
 	s = unitWords.Replace(strings.ToLower(s))
 	if m := daysOrWeeks.FindStringSubmatch(s); m != nil {
-		count, _ := strconv.Atoi(m[1]) // four digits at most
-		return fmt.Sprintf("%dh", count*map[string]int{"d": 24, "w": 7 * 24}[m[2]])
+		n, _ := strconv.Atoi(m[1]) // four digits at most
+		return fmt.Sprintf("%dh", n*map[string]int{"d": 24, "w": 7 * 24}[m[2]])
 	}
 	if _, err := time.ParseDuration(s); err != nil {
 		return ""
@@ -188,7 +191,7 @@ var paramList = syntax{
 	json: mappingOf(typeJSON),
 	read: func(l *loader, e entry) any {
 		var params []Param
-		for _, p := range l.entries(e) {
+		for _, p := range l.atMost(maxParams, "params", e) {
 			params = append(params, Param{Name: p.name, GoName: l.namer.unexported(p.name), Type: l.readType(p, asMember), Pos: p.pos})
 		}
 		return params
@@ -206,8 +209,9 @@ var codecName = syntax{
 		if name == Msgpack || name == JSON || name == Raw {
 			return Codec{Name: name}
 		}
-		// A near miss is far more often a slip than a type of that name.
-		if near := suggest(name, Msgpack, JSON, Raw); near != "" && token.IsIdentifier(name) {
+		// A near miss is a slip, unless it looks like a type of the user's: BSON.
+		near := suggest(name, Msgpack, JSON, Raw)
+		if near != "" && token.IsIdentifier(name) && (!token.IsExported(name) || near == didYouMean(strings.ToLower(name))) {
 			l.errorf(e.at(), e.path, "unknown codec %s%s", quote(name), near)
 			return nil
 		}
