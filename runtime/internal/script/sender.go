@@ -78,6 +78,19 @@ func (s *Sender) Do(ctx context.Context, c *Call) (string, error) {
 	}
 	c.wake = make(chan struct{})
 	l.push(s, c)
+	return c.Wait(ctx)
+}
+
+// Post is the first half of Do for calls that should share a round trip. Each needs a Wait.
+func (s *Sender) Post(calls ...*Call) {
+	for _, c := range calls {
+		c.waited, c.wake = true, make(chan struct{})
+	}
+	s.Go(calls...)
+}
+
+// Wait returns the outcome of a posted call, unless ctx ends first.
+func (c *Call) Wait(ctx context.Context) (string, error) {
 	select {
 	case <-c.wake:
 	case <-ctx.Done():

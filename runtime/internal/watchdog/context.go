@@ -9,11 +9,13 @@ import (
 type prompt struct {
 	context.Context
 	cancel context.CancelCauseFunc
+	parent context.Context
 	lease  *Lease            // may be nil
 	others []context.Context // that it ends with
 }
 
 func (p *prompt) check() {
+	_ = p.parent.Err() // it may be prompt too, and then ends its children
 	if p.lease != nil {
 		p.lease.Live()
 	}
@@ -35,6 +37,7 @@ func (p *prompt) Done() <-chan struct{} {
 }
 
 func (p *prompt) init(parent context.Context, others []context.Context) {
+	p.parent = parent
 	p.Context, p.cancel = context.WithCancelCause(parent)
 	if len(others) == 0 {
 		return

@@ -1,0 +1,143 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/watchdog"
+)
+
+// protocol is how one kind of lock keeps and ends a hold in Redis.
+type protocol interface {
+	// renew is watchdog.Keeper's Renew.
+	renew(b *watchdog.Batch, term time.Duration, done func(error))
+
+	// release ends the hold, even if ctx has ended. It returns a script.Refusal if the hold was gone.
+	release(ctx context.Context) error
+
+	// abandon adds to b the calls that end the hold with nobody waiting for them.
+	abandon(b *watchdog.Batch)
+}
+
+// hold is the life of a hold of any kind, from its grant to its unlock or loss.
+type hold struct {
+	obj      core.Object
+	proto    protocol
+	shared   bool // it is a read hold
+	lease    watchdog.Lease
+	began    time.Time
+	unlocked atomic.Bool
+}
+
+// start begins the hold. Its context has the values of ctx, and ends with the holds that ctx has.
+func (h *hold) start(ctx context.Context, r *request, terms watchdog.Terms) {
+	h.began = time.Now()
+	for outer := range holdsOf(ctx) {
+		downgrade := h.shared && !outer.shared && outer.is(&h.obj)
+		if !downgrade && outer.lease.Context().Err() == nil {
+			terms.Within = append(terms.Within, outer.lease.Context())
+		}
+	}
+	h.obj.Emit(core.Acquired, h.began.Sub(r.began), nil)
+	h.obj.Client.Dog().Start(within(context.WithoutCancel(ctx), h), &h.lease, h, terms)
+}
+
+func (h *hold) is(o *core.Object) bool { return h.obj.Client == o.Client && h.obj.Key == o.Key }
+
+// Renew, Loss and Drop make a hold a watchdog.Keeper.
+func (h *hold) Renew(b *watchdog.Batch, term time.Duration, done func(error)) {
+	h.proto.renew(b, term, h.obj.Renewing(done))
+}
+
+func (h *hold) Loss(reason error) error { return h.obj.Fail("hold", lost(reason)) }
+
+func (h *hold) Drop(b *watchdog.Batch, cause error) {
+	h.proto.abandon(b)
+	if errors.Is(cause, runtime.ErrClosed) {
+		h.obj.Emit(core.Released, time.Since(h.began), nil)
+	} else {
+		h.obj.Emit(core.Lost, time.Since(h.began), cause)
+	}
+}
+
+func lost(reason error) error { return fmt.Errorf("%w: %w", ErrLost, reason) }
+
+func (h *hold) unlock(ctx context.Context) error {
+	if err := h.stop(); err != nil {
+		return err
+	}
+	ctx, end := h.obj.Observe(ctx, "Unlock", nil)
+	err := h.released(h.proto.release(ctx))
+	end(err)
+	return err
+}
+
+// stop ends the hold in this process. Unless it fails, a release and a call of released must follow.
+func (h *hold) stop() error {
+	if h.unlocked.Swap(true) {
+		return h.obj.Fail("Unlock", ErrNotHeld)
+	}
+	if err := h.obj.Client.Enter(); err != nil {
+		h.lease.Lose(err)
+		return h.lease.Lost()
+	}
+	if !h.lease.Stop() {
+		h.obj.Client.Exit()
+		return h.lease.Lost()
+	}
+	return nil
+}
+
+// released turns the outcome of a release into that of the unlock.
+func (h *hold) released(err error) error {
+	h.obj.Client.Exit()
+	if _, refused := core.Refused(err); refused {
+		err = h.obj.Fail("Unlock", lost(watchdog.ErrGone))
+		h.obj.Emit(core.Lost, time.Since(h.began), err)
+		return err
+	}
+	h.obj.Emit(core.Released, time.Since(h.began), nil)
+	return h.obj.Fail("Unlock", err)
+}
+
+// run calls fn under the hold, and unlocks when it returns or panics. Of the errors of the unlock
+// it reports only a loss: after any other the work was still done under the lock, which expires.
+func (h *hold) run(ctx context.Context, fn func(context.Context) error) (err error) {
+	inner, cancel := watchdog.Join(within(ctx, h), h.lease.Context())
+	defer func() {
+		cancel(nil)
+		if unlockErr := h.unlock(ctx); errors.Is(unlockErr, ErrLost) {
+			err = errors.Join(unlockErr, err)
+		} else if unlockErr != nil {
+			h.obj.Warn("unlock failed", unlockErr)
+		}
+	}()
+	return fn(inner)
+}
+
+// take wraps one call that takes a lock: it checks the object and the options, keeps Close waiting
+// until the call has given back what it won, and tells the observer.
+func take[H any](ctx context.Context, o *core.Object, verb string, try bool, opts []Option,
+	acquire func(ctx, values context.Context, r *request) (H, error),
+) (held H, err error) {
+	err = o.Do(ctx, verb, func(observed context.Context) error {
+		r, err := newRequest(try, opts)
+		if err != nil {
+			return err
+		}
+		if err := o.Client.Enter(); err != nil {
+			return err
+		}
+		defer o.Client.Exit()
+		observed, cancel := r.bound(observed)
+		defer cancel()
+		held, err = acquire(observed, ctx, r)
+		return err
+	})
+	return held, err
+}

@@ -1,0 +1,122 @@
+package lock
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+var errForced = errors.New("it was unlocked by force")
+
+// inbox passes hand-offs and evictions to the tickets of one client. They all come on one channel,
+// however many locks the client uses.
+type inbox struct {
+	listen     sync.Once
+	who        string // pid and host
+	mutexTerms any    // the commonest terms, ready to send
+
+	mu      sync.Mutex
+	tickets map[string]*ticket
+}
+
+func inboxOf(c *core.Client) *inbox {
+	in := core.Attach(c, func() *inbox {
+		host, _ := os.Hostname() // a holder without a name still has a pid
+		who := strconv.Itoa(os.Getpid()) + " " + host
+		return &inbox{who: who, mutexTerms: "1 0 " + who, tickets: map[string]*ticket{}}
+	})
+	in.listen.Do(func() { c.Hub().Listen(keyspace.Inbox(c.Settings().Prefix, c.ID()), in) })
+	return in
+}
+
+// terms returns what Redis keeps about a ticket; see lock_entry.lua.
+func (in *inbox) terms(weight, limit int) any {
+	if weight == 1 && limit == 0 {
+		return in.mutexTerms
+	}
+	return strconv.Itoa(weight) + " " + strconv.Itoa(limit) + " " + in.who
+}
+
+func (in *inbox) add(t *ticket) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.tickets[t.id] = t
+}
+
+func (in *inbox) remove(t *ticket) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.tickets, t.id)
+}
+
+// bell returns what a waiting ticket sleeps on. Most tickets never need one.
+func (in *inbox) bell(t *ticket) notify.Bell {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if t.bell == nil {
+		t.bell = notify.NewBell()
+		if t.handed != 0 {
+			t.bell.Ring()
+		}
+	}
+	return t.bell
+}
+
+// grant returns the token that a ticket was handed, or 0.
+func (in *inbox) grant(t *ticket) int64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return t.handed
+}
+
+// started notes that a ticket has become a hold, which an eviction can end.
+func (in *inbox) started(t *ticket) {
+	in.mu.Lock()
+	t.started, t.bell = true, nil
+	evicted := t.evicted
+	in.mu.Unlock()
+	if evicted {
+		t.hold.lease.Lose(errForced)
+	}
+}
+
+// Message takes "TICKET TOKEN", where token 0 is an eviction.
+func (in *inbox) Message(payload string) {
+	id, text, _ := strings.Cut(payload, " ")
+	in.mu.Lock()
+	t := in.tickets[id]
+	if t == nil {
+		in.mu.Unlock()
+		return
+	}
+	t.handed = script.Int(text)
+	t.evicted = text == "0"
+	t.bell.Ring()
+	lose := t.started && t.evicted
+	in.mu.Unlock()
+	if lose {
+		t.hold.lease.Lose(errForced)
+	}
+}
+
+// Subscribed makes every waiter ask again, since a hand-off may have been missed.
+func (in *inbox) Subscribed() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, t := range in.tickets {
+		if t.started {
+			continue
+		}
+		if t.bell == nil {
+			t.bell = notify.NewBell()
+		}
+		t.bell.Ring()
+	}
+}

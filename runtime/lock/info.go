@@ -1,0 +1,83 @@
+package lock
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// Info is the state of a lock at one moment.
+type Info struct {
+	Holds   int      // counting each re-entry; zero if the lock is free
+	Holders []Holder // the first 100 of them
+	Waiters int
+}
+
+// Holder describes one hold.
+type Holder struct {
+	Host      string
+	PID       int
+	Since     time.Time // on Redis's clock
+	LeaseLeft time.Duration
+	Token     int64
+	Permits   int  // of a semaphore; otherwise 1
+	Reader    bool // of a read-write lock
+}
+
+func (g *gate) info(ctx context.Context) (Info, error) {
+	info, _, err := g.describe(ctx, "Info")
+	return info, err
+}
+
+// describe also returns the weight of all holds.
+func (g *gate) describe(ctx context.Context, verb string) (info Info, used int, err error) {
+	reply, err := g.obj.Run(ctx, verb, script.Step{Op: infoOp, Keys: g.keys()}, nil)
+	if err != nil {
+		return Info{}, 0, err
+	}
+	fields := script.Fields(reply)
+	info = Info{Holds: int(script.Int(fields[0])), Waiters: int(script.Int(fields[2]))}
+	for holder := range slices.Chunk(fields[3:], 4) {
+		info.Holders = append(info.Holders, parseHolder(g.obj.Kind, holder))
+	}
+	slices.SortStableFunc(info.Holders, func(a, b Holder) int { return a.Since.Compare(b.Since) })
+	return info, int(script.Int(fields[1])), nil
+}
+
+// parseHolder reads token, since, lease left and terms.
+func parseHolder(kind string, fields []string) Holder {
+	var terms [4]string
+	copy(terms[:], strings.SplitN(fields[3], " ", len(terms)))
+	h := Holder{
+		Host:      terms[3],
+		PID:       int(script.Int(terms[2])),
+		Since:     time.UnixMilli(script.Int(fields[1])).UTC(),
+		LeaseLeft: time.Duration(script.Int(fields[2])) * time.Millisecond,
+		Token:     script.Int(fields[0]),
+		Permits:   1,
+		Reader:    kind == keyspace.RWLock && terms[0] == "1",
+	}
+	if kind == keyspace.Semaphore {
+		h.Permits = int(script.Int(terms[0]))
+	}
+	return h
+}
+
+// force evicts the present holders, a hundred at a time, and none that enter meanwhile.
+func (g *gate) force(ctx context.Context) (evicted bool, err error) {
+	err = g.obj.Do(ctx, "ForceUnlock", func(ctx context.Context) error {
+		for args := []any(nil); ; {
+			reply, err := g.obj.Send(ctx, &script.Call{Step: script.Step{Op: forceOp, Keys: g.keys(), Args: args}})
+			count, upTo, more := strings.Cut(reply, " ")
+			if evicted = evicted || script.Int(count) > 0; !more {
+				return err
+			}
+			args = []any{upTo}
+		}
+	})
+	return evicted, err
+}

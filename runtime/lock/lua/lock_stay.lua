@@ -1,0 +1,31 @@
+-- Extends a waiter's place. If the waiter has been admitted, gives it its whole lease.
+-- KEYS: lock, holders, waiters, [token counter]    ARGV: ticket, lease, window
+-- Replies: the token, or minus the milliseconds to wait at most
+-- Refuses: "gone" (the place expired)
+return function(keys, ticket, lease, window)
+  if redis.call('HEXISTS', keys[1], ticket) == 0 then
+    return false, 'gone'
+  end
+
+  --include lock_state
+  keep(lock, millis + window) -- a write that a full server allows, so it allows the rest
+  local function look()
+    return parse(redis.call('HGET', lock, ticket) or '')
+  end
+  local mine, _, terms = look()
+  if mine == 0 then
+    place(ticket, terms, window)
+  end
+  local settled = settle()
+  mine = look()
+  local reply, reason = false, 'gone'
+  if mine == 0 then
+    reply, reason = patience(settled), nil
+  elseif mine and tonumber(redis.call('ZSCORE', holders, ticket) or 0) > millis then
+    redis.call('ZADD', holders, int(millis + lease), ticket)
+    keep(holders, millis + lease)
+    reply, reason = int(mine), nil
+  end
+  save()
+  return reply, reason
+end

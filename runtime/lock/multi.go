@@ -1,0 +1,191 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/runtime/internal/watchdog"
+)
+
+// Member is a lock that All can take: a Mutex, a RWMutex for writing, or a permit of a Semaphore.
+// To mix them, call All[lock.Member].
+type Member interface{ member() gate }
+
+// Multi is the hold of several locks.
+type Multi struct {
+	leases []*Lease // in the order given
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// All takes all the locks or none. They may have any names and slots, but one client. It waits for
+// them in one fixed order, so callers cannot deadlock however they list them. A lock that is listed
+// twice is taken once.
+func All[M Member](ctx context.Context, locks ...M) (*Multi, error) { return AllWith(ctx, locks) }
+
+// AllWith is All with options. Wait bounds the whole call, and Wait(0) makes it a try.
+func AllWith[M Member](ctx context.Context, locks []M, opts ...Option) (*Multi, error) {
+	if len(locks) == 0 {
+		return nil, errors.New("rgen: All needs at least one lock")
+	}
+	var gates []*gate
+	for _, l := range locks {
+		g := l.member()
+		err := g.obj.Check()
+		if err == nil && g.obj.Client != locks[0].member().obj.Client {
+			err = errors.New("it belongs to another client than the first lock")
+		}
+		if err != nil {
+			return nil, g.obj.Fail("All", err)
+		}
+		gates = append(gates, &g)
+	}
+	ordered := slices.SortedFunc(slices.Values(gates), func(a, b *gate) int { return strings.Compare(a.obj.Key, b.obj.Key) })
+	ordered = slices.CompactFunc(ordered, func(a, b *gate) bool { return a.obj.Key == b.obj.Key })
+
+	return take(ctx, &ordered[0].obj, "All", false, opts, func(ctx, values context.Context, r *request) (*Multi, error) {
+		leases, err := acquireAll(ctx, values, r, ordered)
+		if err != nil {
+			return nil, err
+		}
+		return newMulti(values, gates, leases), nil
+	})
+}
+
+// acquireAll tries every lock in one round trip, keeps those before the first that was busy, and
+// waits for the others one by one.
+func acquireAll(ctx, values context.Context, r *request, gates []*gate) ([]*Lease, error) {
+	leases := tryAll(ctx, values, r, gates)
+	for _, g := range gates[len(leases):] {
+		l, err := g.acquire(ctx, values, r)
+		for _, held := range leases {
+			if err == nil {
+				err = held.hold.lease.Lost()
+			}
+		}
+		if l != nil {
+			leases = append(leases, l)
+		}
+		if err != nil {
+			_ = unlockAll(ctx, leases) // they expire if this fails
+			if g != gates[0] {
+				err = g.obj.Fail("at", err)
+			}
+			return nil, err
+		}
+	}
+	return leases, nil
+}
+
+// tryAll returns the leases of as many of the first gates as were free. It leaves errors to the
+// attempts that follow.
+func tryAll(ctx, values context.Context, r *request, gates []*gate) (leases []*Lease) {
+	var (
+		tickets []*ticket
+		calls   []*script.Call
+	)
+	for _, g := range gates {
+		t, call, err := g.apply(values, r, false)
+		if err != nil {
+			break
+		}
+		t.sent = time.Now()
+		tickets, calls = append(tickets, t), append(calls, call)
+	}
+	gates[0].obj.Client.Sender().Post(calls...)
+	for i, t := range tickets {
+		reply, err := calls[i].Wait(ctx)
+		if err == nil && len(leases) == i {
+			t.token = script.Int(reply)
+			leases = append(leases, t.begin(values, r, gates[i].config.Lease))
+			continue
+		}
+		t.queued = err == nil
+		t.withdraw(err)
+	}
+	return leases
+}
+
+func newMulti(ctx context.Context, given []*gate, leases []*Lease) *Multi {
+	m := new(Multi)
+	byKey := map[string]*Lease{}
+	contexts := make([]context.Context, len(leases))
+	ctx = context.WithoutCancel(ctx)
+	for i, l := range leases {
+		byKey[l.hold.obj.Key], contexts[i], ctx = l, l.Context(), within(ctx, &l.hold)
+	}
+	for _, g := range given {
+		m.leases = append(m.leases, byKey[g.obj.Key])
+	}
+	m.ctx, m.cancel = watchdog.Join(ctx, contexts...)
+	return m
+}
+
+// Context is Lease.Context for all members: it ends as soon as one of theirs does.
+func (m *Multi) Context() context.Context { return m.ctx }
+
+// Leases returns the lease of each lock, in the order that All was given them.
+func (m *Multi) Leases() []*Lease { return slices.Clone(m.leases) }
+
+// Guard is Lease.Guard for all members.
+func (m *Multi) Guard(tx *runtime.Tx) {
+	for _, l := range m.distinct() {
+		l.Guard(tx)
+	}
+}
+
+// Unlock is Lease.Unlock for all members, in one round trip. It joins their errors.
+func (m *Multi) Unlock(ctx context.Context) error {
+	_ = m.ctx.Err() // lets a loss become the cause first
+	m.cancel(nil)
+	return unlockAll(ctx, m.distinct())
+}
+
+func (m *Multi) distinct() []*Lease {
+	seen := map[*Lease]bool{}
+	return slices.DeleteFunc(m.Leases(), func(l *Lease) bool {
+		repeated := seen[l]
+		seen[l] = true
+		return repeated
+	})
+}
+
+func unlockAll(ctx context.Context, leases []*Lease) error {
+	var (
+		b    watchdog.Batch
+		errs = make([]error, len(leases))
+		done = make(chan struct{})
+		left atomic.Int64
+	)
+	left.Store(int64(len(leases)) + 1)
+	finish := func() {
+		if left.Add(-1) == 0 {
+			close(done)
+		}
+	}
+	for i, l := range leases {
+		if errs[i] = l.hold.stop(); errs[i] != nil {
+			finish()
+			continue
+		}
+		call := (*ticket)(l).farewell()
+		call.Done = func(_ string, err error) {
+			errs[i] = l.hold.released(err)
+			finish()
+		}
+		b.Add(l.hold.obj.Client.Sender(), call)
+	}
+	b.Send()
+	finish()
+	if err := core.Linger(ctx, done); err != nil {
+		return leases[0].hold.obj.Fail("Unlock", err)
+	}
+	return errors.Join(errs...)
+}

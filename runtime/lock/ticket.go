@@ -1,0 +1,134 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/runtime/internal/watchdog"
+)
+
+// Lease is one hold of a Mutex, RWMutex or Semaphore. Any goroutine may use and unlock it.
+type Lease ticket
+
+// Context ends when the lease is unlocked, when it is lost (with a cause that matches ErrLost), and
+// with any lease that it was taken within. It has the values of the context that took the lock, but
+// not its deadline or cancellation.
+func (l *Lease) Context() context.Context { return l.hold.lease.Context() }
+
+// Token returns the fencing token. Each grant of a lock has a greater token than those before it,
+// so a store that remembers the greatest can refuse a former holder. Re-entry keeps the token.
+func (l *Lease) Token() int64 { return l.token }
+
+// Unlock ends the lease and hands the lock to the next waiter. It works even if ctx has ended. It
+// returns ErrLost if the lease had been lost, and ErrNotHeld if it had been unlocked already.
+func (l *Lease) Unlock(ctx context.Context) error { return l.hold.unlock(ctx) }
+
+// Guard makes the commit fail with ErrLost unless Redis finds that the lease still holds.
+func (l *Lease) Guard(tx *runtime.Tx) {
+	err := l.hold.lease.Lost()
+	if l.hold.unlocked.Load() {
+		err = lost(ErrNotHeld)
+	}
+	(*core.Tx)(tx).Add(core.TxStep{
+		Object: l.hold.obj,
+		Verb:   "Guard",
+		Step:   (*ticket)(l).step(guardOp),
+		Explain: func(script.Refusal) error {
+			l.hold.lease.Lose(watchdog.ErrGone)
+			return lost(watchdog.ErrGone)
+		},
+	}, err)
+}
+
+// Held returns the innermost live lease that ctx comes from, or nil. It gives the function that Do
+// runs its Token and Guard.
+func Held(ctx context.Context) *Lease {
+	for h := range holdsOf(ctx) {
+		if t, ok := h.proto.(*ticket); ok {
+			return (*Lease)(t)
+		}
+	}
+	return nil
+}
+
+// ticket is one place in a gate's queue, and then one hold.
+type ticket struct {
+	hold  hold
+	inbox *inbox
+	id    string
+	keys  []string
+	token int64
+
+	sent    time.Time     // when the last confirmed request was sent
+	granted time.Duration // for how long from then Redis keeps the hold
+	queued  bool
+
+	// Guarded by inbox.mu:
+	bell    notify.Bell
+	handed  int64 // the token of a hand-off
+	started bool
+	evicted bool
+}
+
+func newTicket(g *gate) *ticket {
+	t := &ticket{inbox: inboxOf(g.obj.Client), id: g.obj.Client.Ticket(), keys: g.keys()}
+	t.hold.obj, t.hold.proto, t.hold.shared = g.obj, t, g.shared
+	t.inbox.add(t)
+	return t
+}
+
+// begin turns an admitted ticket into a lease.
+func (t *ticket) begin(ctx context.Context, r *request, lease time.Duration) *Lease {
+	_, renewal := r.term(lease)
+	t.hold.start(ctx, r, watchdog.Terms{Sent: t.sent, Granted: t.granted, Renewal: renewal})
+	t.inbox.started(t)
+	return (*Lease)(t)
+}
+
+func (t *ticket) step(op *script.Op, args ...any) script.Step {
+	return script.Step{Op: op, Keys: t.keys, Args: append([]any{t.id}, args...)}
+}
+
+func (t *ticket) renew(b *watchdog.Batch, term time.Duration, done func(error)) {
+	b.Renewal(t.hold.obj.Client.Sender(), t.step(renewOp, script.Millis(term)), done)
+}
+
+// farewell returns the call that ends the ticket, of which this client then wants no more news.
+func (t *ticket) farewell() *script.Call {
+	t.inbox.remove(t)
+	return &script.Call{Step: t.step(releaseOp)}
+}
+
+func (t *ticket) release(ctx context.Context) error {
+	_, err := t.hold.obj.LetGo(ctx, t.farewell())
+	return err
+}
+
+func (t *ticket) abandon(b *watchdog.Batch) { b.Add(t.hold.obj.Client.Sender(), t.farewell()) }
+
+// undo gives back what a request won after its caller had left.
+func (t *ticket) undo(_ string, err error) {
+	if err == nil || errors.Is(err, runtime.ErrOutcomeUnknown) {
+		t.hold.obj.Client.Sender().Go(t.farewell())
+	}
+}
+
+// withdraw gives up a ticket that failed with err, along with a grant that may have raced with that.
+func (t *ticket) withdraw(err error) {
+	call := t.farewell()
+	if _, refused := core.Refused(err); refused || !t.queued && !errors.Is(err, runtime.ErrOutcomeUnknown) {
+		return
+	}
+	gone := make(chan struct{})
+	call.Done = func(string, error) { close(gone) }
+	t.hold.obj.Client.Sender().Go(call)
+	select {
+	case <-gone:
+	case <-time.After(leaveWait):
+	}
+}
