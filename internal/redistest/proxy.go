@@ -210,7 +210,8 @@ func (p *Proxy) Stall() {
 	})
 }
 
-// Delay adds d to every round trip, by delaying what servers send.
+// Delay adds d to every round trip, by delaying what servers send. A reply
+// that is already being delayed stays so after Heal.
 func (p *Proxy) Delay(d time.Duration) { p.locked(func() { p.conditions.delay = d }) }
 
 // Heal ends all conditions, and closes the connections that lost data in a

@@ -1,7 +1,10 @@
 package redistest_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"testing"
 	"time"
@@ -91,21 +94,39 @@ func TestConditions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			proxy := redistest.NewProxy(t)
-			through := redistest.Endpoint{Addrs: []string{proxy.Listen(s.Addr())}}
-			rdb := redistest.Direct(t, through)
-			ok(t, rdb.Ping(ctx))
+			addr := proxy.Listen(s.Addr())
+			conn, err := net.Dial("tcp", addr)
+			equal(t, "dial", err, nil)
+			defer func() { _ = conn.Close() }()
+			redistest.Eventually(t, func(context.Context) error {
+				if proxy.Connections().Open == 0 {
+					return errors.New("the proxy has not accepted the connection")
+				}
+				return nil
+			})
+
 			test.begin(proxy)
-			equal(t, "failed", rdb.(*redis.Client).WithTimeout(50*time.Millisecond).Process(ctx, once{redis.NewCmd(ctx, "incr", name)}) != nil, true)
+			sent := proxy.Count(redistest.Work)
+			_, _ = fmt.Fprintf(conn, "*2\r\n$4\r\nINCR\r\n$%d\r\n%s\r\n", len(name), name)
+			redistest.Eventually(t, func(context.Context) error {
+				if sent() == 0 && name != "refuse" {
+					return errors.New("the proxy has not seen the command")
+				}
+				return nil
+			})
+			equal(t, "deadline", conn.SetReadDeadline(time.Now().Add(100*time.Millisecond)), nil)
+			_, err = conn.Read(make([]byte, 1))
+			equal(t, "failed", err != nil, true)
+			if name != "refuse" {
+				equal(t, "timed out", errors.Is(err, os.ErrDeadlineExceeded), true)
+			}
+
 			proxy.Heal()
-			ok(t, rdb.Incr(ctx, name))
+			ok(t, redistest.Direct(t, redistest.Endpoint{Addrs: []string{addr}}).Incr(ctx, name))
 			awaitValue(t, direct, name, test.want)
 		})
 	}
 }
-
-type once struct{ *redis.Cmd }
-
-func (once) NoRetry() bool { return true }
 
 func TestPubSubFaultsSpareCommands(t *testing.T) {
 	t.Parallel()
