@@ -2,7 +2,6 @@ package lock
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -112,7 +111,7 @@ func (g *gate) acquire(ctx, values context.Context, r *request) (*Lease, error) 
 // apply returns a new ticket, and the call that asks for the lock in its name.
 func (g *gate) apply(ctx context.Context, r *request, queue bool) (*ticket, *script.Call, error) {
 	if r.permits > 1 && g.obj.Kind != keyspace.Semaphore {
-		return nil, nil, errors.New("lock.Permits is for semaphores")
+		return nil, nil, errPermits
 	}
 	if r.permits > g.capacity {
 		return nil, nil, fmt.Errorf("%d permits can never be had: there are %d", r.permits, g.capacity)

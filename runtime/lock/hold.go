@@ -67,6 +67,9 @@ func (h *hold) Drop(b *watchdog.Batch, cause error) {
 
 func lost(reason error) error { return fmt.Errorf("%w: %w", ErrLost, reason) }
 
+// mayHaveRun reports whether a request with this outcome may have won something.
+func mayHaveRun(err error) bool { return err == nil || errors.Is(err, runtime.ErrOutcomeUnknown) }
+
 func (h *hold) unlock(ctx context.Context) error {
 	if err := h.stop(); err != nil {
 		return err

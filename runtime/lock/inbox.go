@@ -26,10 +26,15 @@ type inbox struct {
 	tickets map[string]*ticket
 }
 
+// whoAmI returns the pid and the host.
+func whoAmI() string {
+	host, _ := os.Hostname() // a holder without a name still has a pid
+	return strconv.Itoa(os.Getpid()) + " " + host
+}
+
 func inboxOf(c *core.Client) *inbox {
 	in := core.Attach(c, func() *inbox {
-		host, _ := os.Hostname() // a holder without a name still has a pid
-		who := strconv.Itoa(os.Getpid()) + " " + host
+		who := whoAmI()
 		return &inbox{who: who, mutexTerms: "1 0 " + who, tickets: map[string]*ticket{}}
 	})
 	in.listen.Do(func() { c.Hub().Listen(keyspace.Inbox(c.Settings().Prefix, c.ID()), in) })

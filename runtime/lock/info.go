@@ -24,8 +24,9 @@ type Holder struct {
 	Since     time.Time // on Redis's clock
 	LeaseLeft time.Duration
 	Token     int64
-	Permits   int  // of a semaphore; otherwise 1
-	Reader    bool // of a read-write lock
+	Permits   int    // of a semaphore; otherwise 1
+	Reader    bool   // of a read-write lock
+	Owner     string // of a Redisson lock: its client's id and its thread's
 }
 
 func (g *gate) info(ctx context.Context) (Info, error) {
@@ -56,7 +57,7 @@ func parseHolder(kind string, fields []string) Holder {
 		Host:      terms[3],
 		PID:       int(script.Int(terms[2])),
 		Since:     time.UnixMilli(script.Int(fields[1])).UTC(),
-		LeaseLeft: time.Duration(script.Int(fields[2])) * time.Millisecond,
+		LeaseLeft: millis(fields[2]),
 		Token:     script.Int(fields[0]),
 		Permits:   1,
 		Reader:    kind == keyspace.RWLock && terms[0] == "1",
@@ -66,6 +67,9 @@ func parseHolder(kind string, fields []string) Holder {
 	}
 	return h
 }
+
+// millis reads a number of milliseconds from a reply.
+func millis(text string) time.Duration { return time.Duration(script.Int(text)) * time.Millisecond }
 
 // force evicts the present holders, a hundred at a time, and none that enter meanwhile.
 func (g *gate) force(ctx context.Context) (evicted bool, err error) {

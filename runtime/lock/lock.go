@@ -34,6 +34,10 @@ var (
 	// would wait for forever.
 	ErrAlreadyHeld = errors.New("the context already holds this lock")
 
+	// ErrExpired means that a latch's countdown ended without reaching zero.
+	ErrExpired = errors.New("latch expired")
+
+	errPermits      = errors.New("lock.Permits is for semaphores")
 	errNotReentrant = fmt.Errorf("%w; to re-enter it, set reentrant: true in the schema", ErrAlreadyHeld)
 	errUpgrade      = fmt.Errorf("%w for reading, and a read hold cannot be upgraded", ErrAlreadyHeld)
 	errTimedOut     = fmt.Errorf("%w: %w", ErrBusy, context.DeadlineExceeded)

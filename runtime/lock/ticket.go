@@ -2,7 +2,6 @@ package lock
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/rgen/rgen/runtime"
@@ -113,7 +112,7 @@ func (t *ticket) abandon(b *watchdog.Batch) { b.Add(t.hold.obj.Client.Sender(), 
 
 // undo gives back what a request won after its caller had left.
 func (t *ticket) undo(_ string, err error) {
-	if err == nil || errors.Is(err, runtime.ErrOutcomeUnknown) {
+	if mayHaveRun(err) {
 		t.hold.obj.Client.Sender().Go(t.farewell())
 	}
 }
@@ -121,7 +120,7 @@ func (t *ticket) undo(_ string, err error) {
 // withdraw gives up a ticket that failed with err, along with a grant that may have raced with that.
 func (t *ticket) withdraw(err error) {
 	call := t.farewell()
-	if _, refused := core.Refused(err); refused || !t.queued && !errors.Is(err, runtime.ErrOutcomeUnknown) {
+	if _, refused := core.Refused(err); refused || !t.queued && !mayHaveRun(err) {
 		return
 	}
 	gone := make(chan struct{})

@@ -1,0 +1,50 @@
+package lock
+
+import (
+	"context"
+	"time"
+
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/notify"
+)
+
+// Hold is one hold of a QuorumMutex or a RedissonMutex. It is a Lease without a fencing token.
+type Hold hold
+
+// Context is Lease.Context.
+func (h *Hold) Context() context.Context { return h.lease.Context() }
+
+// Unlock is Lease.Unlock, except that waiters are only woken, and compete for the lock.
+func (h *Hold) Unlock(ctx context.Context) error { return (*hold)(h).unlock(ctx) }
+
+// attempt tries once for a lock that has no queue. If the lock is busy, it returns no hold and no
+// error, but for how long at most to wait for news. Waited says that an earlier attempt was busy.
+type attempt func(waited bool) (h *Hold, again time.Duration, err error)
+
+// contend repeats an attempt whenever one of the servers announces a release on the channel.
+func contend(ctx context.Context, c *core.Client, r *request, servers []core.Server, channel string, try attempt) (*Hold, error) {
+	if r.permits > 1 {
+		return nil, errPermits
+	}
+	var bell notify.Bell
+	for {
+		h, again, err := try(bell != nil)
+		if h != nil || err != nil {
+			return h, err
+		}
+		nap, left := r.nap(min(again, notify.Fallback))
+		if r.try || !left {
+			return nil, r.busy()
+		}
+		if bell == nil {
+			bell = notify.NewBell()
+			for _, server := range servers {
+				server.Hub.Listen(channel, bell)
+				defer server.Hub.Forget(channel, bell)
+			}
+		}
+		if err := c.Sleep(ctx, bell, nap); err != nil {
+			return nil, interrupted(err, 0)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package lock
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+var (
+	latchSetOp  = script.Load(lua, "latch_set", script.Writes)
+	latchDownOp = script.Load(lua, "latch_down", script.Frees)
+	latchLookOp = script.Load(lua, "latch_look", script.Reads)
+)
+
+// LatchConfig holds a latch's options from the schema.
+type LatchConfig struct {
+	// TTL is how long after TrySet the count has to reach zero. The default is no limit.
+	TTL time.Duration
+}
+
+// Latch is a countdown that others wait on. It is open until it is set, and again once its count
+// has reached zero. It can then be set anew.
+type Latch struct {
+	obj core.Object
+	ttl time.Duration
+}
+
+// NewLatch returns the handle of a latch.
+func NewLatch(c *runtime.Client, name runtime.Name, config LatchConfig) Latch {
+	l := Latch{core.NewObject((*core.Client)(c), keyspace.Latch, core.Name(name)), config.TTL}
+	if config.TTL < 0 {
+		l.obj.Err = fmt.Errorf("a ttl is positive, not %v", config.TTL)
+	}
+	return l
+}
+
+// TrySet starts a countdown from count and reports true, unless one is under way.
+func (l Latch) TrySet(ctx context.Context, count int) (set bool, err error) {
+	err = l.obj.Do(ctx, "TrySet", func(ctx context.Context) error {
+		if count < 1 {
+			return fmt.Errorf("a count is at least 1, not %d", count)
+		}
+		reply, err := l.send(ctx, latchSetOp, l.obj.Client.Ticket(), count, script.Millis(l.ttl))
+		set = err == nil && reply == ""
+		return err
+	})
+	return set, err
+}
+
+// CountDown lowers the count by one and returns what is left. At zero it lets the waiters go. On an
+// open latch it does nothing and returns zero, and on one that has just expired it returns ErrExpired.
+func (l Latch) CountDown(ctx context.Context) (left int, err error) {
+	err = l.obj.Do(ctx, "CountDown", func(ctx context.Context) error {
+		reply, err := l.send(ctx, latchDownOp)
+		left = int(script.Int(reply))
+		return err
+	})
+	return left, err
+}
+
+// Count returns what is left of the countdown, or zero if none is under way.
+func (l Latch) Count(ctx context.Context) (int, error) {
+	reply, err := l.obj.Run(ctx, "Count", l.step(latchLookOp), func(script.Refusal) error { return nil })
+	count, _, _ := strings.Cut(reply, " ")
+	return int(script.Int(count)), err
+}
+
+// Wait waits for the present countdown to reach zero, even if the latch is set again at once. It
+// returns ErrExpired if the countdown expires or is deleted instead, or expired within the last
+// minute. On a latch that was never set it returns nil at once.
+func (l Latch) Wait(ctx context.Context) error {
+	return l.obj.Do(ctx, "Wait", func(ctx context.Context) error {
+		var generation []any
+		return l.obj.Client.Await(ctx, l.obj.Key, func() (bool, time.Duration, error) {
+			reply, err := l.send(ctx, latchLookOp, generation...)
+			if err != nil || reply == "" {
+				return true, 0, err
+			}
+			fields := strings.Fields(reply)
+			generation = []any{fields[1]}
+			if len(fields) == 2 {
+				return false, notify.Fallback, nil
+			}
+			return false, millis(fields[2]), nil
+		})
+	})
+}
+
+func (l Latch) step(op *script.Op, args ...any) script.Step {
+	return script.Step{Op: op, Keys: []string{l.obj.Key, l.obj.Key + "/opened"}, Args: args}
+}
+
+func (l Latch) send(ctx context.Context, op *script.Op, args ...any) (string, error) {
+	reply, err := l.obj.Send(ctx, &script.Call{Step: l.step(op, args...), Replicate: op != latchLookOp})
+	if _, refused := core.Refused(err); refused {
+		return "", ErrExpired
+	}
+	return reply, err
+}

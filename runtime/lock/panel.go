@@ -1,0 +1,100 @@
+package lock
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/runtime/internal/watchdog"
+)
+
+const (
+	// A server gets no new requests while it has maxLag more in flight than a majority has, and has
+	// been quiet for stall. Callers do not wait for it, so nothing else would slow their pace.
+	maxLag = 256
+	stall  = 50 * time.Millisecond
+
+	// maxBacklog bounds the lag of a server that answers, and the requests to one that is silent.
+	maxBacklog = 8192
+)
+
+var errBehind = fmt.Errorf("%w: it has not answered earlier requests", runtime.ErrUnavailable)
+
+// panel is the quorum servers of one client, and how well each is answering.
+type panel struct {
+	servers  []core.Server
+	majority int
+	who      string
+
+	mu      sync.Mutex
+	backlog []int       // requests without an outcome
+	asked   []time.Time // since when an answer has been due; zero if none is
+}
+
+func panelOf(c *core.Client) *panel {
+	return core.Attach(c, func() *panel {
+		n := len(c.Quorum())
+		return &panel{servers: c.Quorum(), majority: n/2 + 1, who: whoAmI(), backlog: make([]int, n), asked: make([]time.Time, n)}
+	})
+}
+
+// offer is send, unless server i is too far behind.
+func (p *panel) offer(b *watchdog.Batch, i int, call *script.Call) bool {
+	p.mu.Lock()
+	behind := false
+	if backlog := p.backlog[i]; backlog > maxLag {
+		lag := backlog - slices.Sorted(slices.Values(p.backlog))[p.majority-1]
+		quiet := time.Since(p.asked[i])
+		behind = lag > maxLag && quiet > stall || lag > maxBacklog || backlog > maxBacklog && quiet > silence
+	}
+	p.mu.Unlock()
+	if !behind {
+		p.send(b, i, call)
+	}
+	return !behind
+}
+
+// send starts a call to server i, as part of b if there is one. The call must have a Done.
+func (p *panel) send(b *watchdog.Batch, i int, call *script.Call) {
+	p.mu.Lock()
+	if p.backlog[i]++; p.asked[i].IsZero() {
+		p.asked[i] = time.Now()
+	}
+	p.mu.Unlock()
+
+	done := call.Done
+	call.Done = func(reply string, err error) {
+		p.ended(i, voteOf(reply, err).kind != failed)
+		done(reply, err)
+	}
+	if b != nil {
+		b.Add(p.servers[i].Sender, call)
+	} else {
+		p.servers[i].Sender.Go(call)
+	}
+}
+
+func (p *panel) ended(i int, answered bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch p.backlog[i]--; {
+	case p.backlog[i] == 0:
+		p.asked[i] = time.Time{}
+	case answered:
+		p.asked[i] = time.Now()
+	}
+}
+
+// quiet returns for how long server i has owed an answer without giving any.
+func (p *panel) quiet(i int) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.asked[i].IsZero() {
+		return 0
+	}
+	return time.Since(p.asked[i])
+}

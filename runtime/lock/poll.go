@@ -1,0 +1,182 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// The kinds of vote.
+const (
+	pending = iota
+	yes
+	no
+	failed
+)
+
+// vote is one server's part in a poll.
+type vote struct {
+	kind int
+	text string // the reply or the refusal
+	err  error  // of a vote that failed
+}
+
+func voteOf(reply string, err error) vote {
+	if reason, refused := core.Refused(err); refused {
+		return vote{kind: no, text: string(reason)}
+	}
+	if err != nil {
+		return vote{kind: failed, err: err}
+	}
+	return vote{kind: yes, text: reply}
+}
+
+// poll gathers the servers' votes on one request.
+type poll struct {
+	panel    *panel
+	thorough bool              // it wants every vote that can be had, not just a majority
+	decided  func(poll *tally) // if set, is called once, in place of a wait
+	bell     notify.Bell
+
+	mu    sync.Mutex
+	tally tally
+}
+
+// tally is the state of a poll at one moment.
+type tally struct {
+	votes    []vote
+	count    [failed + 1]int // by kind
+	majority int
+}
+
+func newPoll(p *panel) *poll {
+	n := len(p.servers)
+	return &poll{panel: p, bell: notify.NewBell(), tally: tally{make([]vote, n), [...]int{pending: n, failed: 0}, p.majority}}
+}
+
+func (t *tally) won() bool { return t.count[yes] >= t.majority }
+
+// denied reports whether so many servers said no that the others are no majority.
+func (t *tally) denied() bool { return len(t.votes)-t.count[no] < t.majority }
+
+// heard reports whether a majority has answered, one way or the other.
+func (t *tally) heard() bool { return t.count[yes]+t.count[no] >= t.majority }
+
+// final reports whether no further vote can change the result.
+func (t *tally) final() bool {
+	return t.won() || len(t.votes)-t.count[failed] < t.majority || t.heard() && t.count[yes]+t.count[pending] < t.majority
+}
+
+// failure explains why no majority was heard. It gives the error of one server that failed.
+func (t *tally) failure() error {
+	summary := fmt.Sprintf("%d of %d quorum servers failed", t.count[failed], len(t.votes))
+	i := slices.IndexFunc(t.votes, func(v vote) bool { return v.kind == failed })
+	if i < 0 {
+		return fmt.Errorf("%w: the quorum servers disagree", runtime.ErrUnavailable)
+	}
+	return fmt.Errorf("%s; server %d: %w", summary, i+1, t.votes[i].err)
+}
+
+// cast records the vote of server i.
+func (p *poll) cast(i int, v vote) {
+	p.mu.Lock()
+	t := &p.tally
+	t.votes[i] = v
+	t.count[pending]--
+	t.count[v.kind]++
+	final, heard := t.final(), t.heard()
+	var decided func(*tally)
+	if final && p.decided != nil {
+		decided, p.decided = p.decided, nil
+		t = p.copy()
+	}
+	p.mu.Unlock()
+	if decided != nil {
+		decided(t)
+	} else if final || heard {
+		p.bell.Ring()
+	}
+}
+
+// copy returns the tally as it stands. The caller holds mu.
+func (p *poll) copy() *tally {
+	t := p.tally
+	t.votes = slices.Clone(t.votes)
+	return &t
+}
+
+// ask puts a call to server i, whose outcome is its vote.
+func (p *poll) ask(i int, step script.Step) {
+	if !p.panel.offer(nil, i, &script.Call{Step: step, Done: func(reply string, err error) { p.cast(i, voteOf(reply, err)) }}) {
+		p.cast(i, vote{kind: failed, err: errBehind})
+	}
+}
+
+// wait returns a tally in which a majority was heard. From then on it does not wait for servers that
+// have gone silent, so the tally may be neither won nor denied.
+func (p *poll) wait(ctx context.Context) (*tally, error) {
+	for enough := (<-chan time.Time)(nil); ; {
+		var err error
+		select {
+		case <-p.bell:
+		case <-enough:
+		case <-ctx.Done():
+			err = script.Cancelled(ctx)
+		}
+		p.mu.Lock()
+		t := p.copy()
+		p.mu.Unlock()
+		switch {
+		case t.final() && !t.heard():
+			return t, t.failure()
+		case t.final() && !p.thorough:
+			return t, nil
+		case err != nil:
+			return t, err
+		case t.heard():
+			nap := p.patience(t)
+			if nap <= 0 {
+				return t, nil
+			}
+			enough = time.After(nap)
+		}
+	}
+}
+
+// patience returns how much longer the votes that are pending are worth waiting for.
+func (p *poll) patience(t *tally) (longest time.Duration) {
+	for i, v := range t.votes {
+		if v.kind == pending {
+			longest = max(longest, silence-p.panel.quiet(i))
+		}
+	}
+	return longest
+}
+
+// unanswered returns for how long a majority has been out of reach.
+func (p *poll) unanswered(t *tally) time.Duration {
+	quiet := make([]time.Duration, len(t.votes))
+	for i, v := range t.votes {
+		if v.kind == pending || v.kind == failed {
+			quiet[i] = p.panel.quiet(i)
+		}
+	}
+	slices.Sort(quiet)
+	return quiet[t.majority-1]
+}
+
+// blame adds ErrUnavailable to a deadline that passed for lack of a majority.
+func (p *poll) blame(t *tally, err error) error {
+	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, runtime.ErrUnavailable) && p.unanswered(t) > stall {
+		return fmt.Errorf("%w: %w: %d of %d quorum servers answered", err, runtime.ErrUnavailable, t.count[yes]+t.count[no], len(t.votes))
+	}
+	return err
+}
