@@ -1,0 +1,260 @@
+package collection
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// The pause of an Update that has lost a race is random, up to a limit that doubles between these.
+const (
+	firstUpdatePause = 200 * time.Microsecond
+	lastUpdatePause  = 50 * time.Millisecond
+)
+
+// entryOps are the operations that maps and buckets both have.
+type entryOps struct{ write, delete, claim *script.Op }
+
+func loadEntryOps(kind string) entryOps {
+	return entryOps{
+		write:  script.Load(scripts, kind+"_write", script.Writes),
+		delete: script.Load(scripts, kind+"_delete", script.Frees),
+		claim:  script.Load(scripts, kind+"_claim", script.Writes),
+	}
+}
+
+var mapOps, bucketOps = loadEntryOps("map"), loadEntryOps("bucket")
+
+// entry is one entry of a map, or the only one of a bucket. Its methods with a verb are whole calls.
+type entry[V any] struct {
+	object
+	Config[V]
+	field    string
+	fieldErr error
+}
+
+func (e *entry[V]) ops() *entryOps {
+	if e.Kind == keyspace.Map {
+		return &mapOps
+	}
+	return &bucketOps
+}
+
+// named adds the key of a map's entry to err.
+func (e *entry[V]) named(err error) error {
+	if err == nil || e.Kind != keyspace.Map {
+		return err
+	}
+	return fmt.Errorf("entry %.64q: %w", e.field, err)
+}
+
+// onEntry is lookup for a call on an entry.
+func onEntry[V, R any](ctx context.Context, e *entry[V], verb string, do func(context.Context) (R, bool, error)) (R, bool, error) {
+	return lookup(ctx, &e.object, verb, func(ctx context.Context) (result R, ok bool, err error) {
+		if e.fieldErr != nil {
+			return result, false, e.fieldErr
+		}
+		result, ok, err = do(ctx)
+		return result, ok, e.named(err)
+	})
+}
+
+// decide is onEntry for a call that says only whether something was so.
+func (e *entry[V]) decide(ctx context.Context, verb string, do func(context.Context) (bool, error)) (bool, error) {
+	_, ok, err := onEntry(ctx, e, verb, func(ctx context.Context) (struct{}, bool, error) {
+		ok, err := do(ctx)
+		return struct{}{}, ok, err
+	})
+	return ok, err
+}
+
+func (e *entry[V]) decode(stored string) (V, error) { return core.Decode(e.Codec, []byte(stored)) }
+
+// fetch returns the stored bytes.
+func (e *entry[V]) fetch(ctx context.Context) (string, bool, error) {
+	if e.Kind == keyspace.Map {
+		return fetchField(ctx, &e.object, e.TTL, e.field)
+	}
+	get := redis.NewStringCmd(ctx, "get", e.Key)
+	if err := e.read(ctx, get); err != nil {
+		return "", false, err
+	}
+	return get.Val(), get.Err() == nil, nil
+}
+
+// current returns the value, and the bytes that it was decoded from.
+func (e *entry[V]) current(ctx context.Context) (value V, stored string, ok bool, err error) {
+	if stored, ok, err = e.fetch(ctx); ok {
+		value, err = e.decode(stored)
+	}
+	return value, stored, ok, err
+}
+
+func (e *entry[V]) get(ctx context.Context) (V, bool, error) {
+	return onEntry(ctx, e, "Get", func(ctx context.Context) (V, bool, error) {
+		value, _, ok, err := e.current(ctx)
+		return value, ok, err
+	})
+}
+
+// writeStep returns the step that writes a value under a condition of entry_write.lua.
+func (e *entry[V]) writeStep(value V, opts []Expiry, condition ...any) (script.Step, error) {
+	ttl, err := lifetime(e.TTL, opts)
+	if err != nil {
+		return script.Step{}, err
+	}
+	data, err := encode(&e.object, e.Codec, value)
+	return e.step(e.ops().write, append([]any{e.field, ttl, data}, condition...)...), err
+}
+
+// write reports whether the condition held.
+func (e *entry[V]) write(ctx context.Context, value V, opts []Expiry, condition ...any) (bool, error) {
+	step, err := e.writeStep(value, opts, condition...)
+	if err == nil {
+		_, err = e.send(ctx, step)
+	}
+	if _, refused := core.Refused(err); refused {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (e *entry[V]) put(ctx context.Context, verb string, value V, opts []Expiry, condition ...any) (bool, error) {
+	return e.decide(ctx, verb, func(ctx context.Context) (bool, error) { return e.write(ctx, value, opts, condition...) })
+}
+
+func (e *entry[V]) delete(ctx context.Context) (bool, error) {
+	return e.decide(ctx, "Delete", func(ctx context.Context) (bool, error) {
+		reply, err := e.send(ctx, e.step(e.ops().delete, e.field))
+		return reply == "", err
+	})
+}
+
+func (e *entry[V]) getAndDelete(ctx context.Context) (V, bool, error) {
+	return onEntry(ctx, e, "GetAndDelete", func(ctx context.Context) (value V, ok bool, err error) {
+		reply, err := e.send(ctx, e.step(e.ops().delete, e.field, "get"))
+		if err != nil || reply == "0" {
+			return value, false, err
+		}
+		value, err = e.decode(reply[1:])
+		return value, true, err
+	})
+}
+
+func (e *entry[V]) update(ctx context.Context, change func(V, bool) (V, error), opts []Expiry) (V, error) {
+	value, _, err := onEntry(ctx, e, "Update", func(ctx context.Context) (V, bool, error) {
+		for pause := firstUpdatePause; ; pause = min(2*pause, lastUpdatePause) {
+			value, stored, ok, err := e.current(ctx)
+			if err == nil {
+				value, err = change(value, ok)
+			}
+			if err != nil {
+				return value, false, err
+			}
+			condition := []any{"absent"}
+			if ok {
+				condition = []any{"equal", stored}
+			}
+			if ok, err = e.write(ctx, value, opts, condition...); !ok && err == nil {
+				err = e.Client.Sleep(ctx, nil, rand.N(pause))
+			}
+			if ok || err != nil {
+				return value, ok, err
+			}
+		}
+	})
+	return value, err
+}
+
+// swap is a CompareAndSwap. Another version of a struct, or Add, may have stored the expected value
+// in other bytes than this program would. Those bytes are then expected instead.
+type swap[V any] struct {
+	codec    codec.Codec[V]
+	expected []byte
+	step     script.Step
+}
+
+func (e *entry[V]) newSwap(old, value V) (*swap[V], error) {
+	expected, err := encode(&e.object, e.Codec, old)
+	if err != nil {
+		return nil, err
+	}
+	step, err := e.writeStep(value, nil, "equal", expected)
+	return &swap[V]{e.Codec, expected, step}, err
+}
+
+// explain returns core.ErrStale if the step is worth sending again.
+func (s *swap[V]) explain(r script.Refusal) error {
+	reason, stored := refusal(r)
+	if reason == "absent" {
+		return ErrChanged
+	}
+	value, err := core.Decode(s.codec, []byte(stored))
+	if err != nil {
+		return err
+	}
+	if again, err := s.codec.Marshal(value); err != nil || !bytes.Equal(again, s.expected) {
+		return ErrChanged
+	}
+	s.step.Args[len(s.step.Args)-1] = stored
+	return core.ErrStale
+}
+
+func (e *entry[V]) compareAndSwap(ctx context.Context, old, value V) (bool, error) {
+	return e.decide(ctx, "CompareAndSwap", func(ctx context.Context) (bool, error) {
+		s, err := e.newSwap(old, value)
+		if err != nil {
+			return false, err
+		}
+		for {
+			_, err := e.send(ctx, s.step)
+			r, refused := core.Refused(err)
+			if !refused {
+				return true, err
+			}
+			if err = s.explain(r); errors.Is(err, ErrChanged) {
+				return false, nil
+			} else if !errors.Is(err, core.ErrStale) {
+				return false, err
+			}
+		}
+	})
+}
+
+// joinEntry is join for a step on the entry.
+func (e *entry[V]) joinEntry(tx *runtime.Tx, verb string, step script.Step, explain func(script.Refusal) error, err error) {
+	if err = e.named(err); e.fieldErr != nil {
+		err = e.fieldErr
+	}
+	(*core.Tx)(tx).Add(core.TxStep{Object: e.Object, Verb: verb, Step: step, Explain: func(r script.Refusal) error {
+		return e.named(explain(r))
+	}}, err)
+}
+
+func (e *entry[V]) joinPut(tx *runtime.Tx, verb string, value V, opts []Expiry, condition ...any) {
+	step, err := e.writeStep(value, opts, condition...)
+	e.joinEntry(tx, verb, step, explain, err)
+}
+
+func (e *entry[V]) joinSwap(tx *runtime.Tx, old, value V) {
+	s, err := e.newSwap(old, value)
+	if err != nil {
+		s = new(swap[V])
+	}
+	e.joinEntry(tx, "CompareAndSwap", s.step, s.explain, err)
+}
+
+func (e *entry[V]) joinDelete(tx *runtime.Tx, verb string, how ...any) {
+	e.joinEntry(tx, verb, e.step(e.ops().delete, append([]any{e.field}, how...)...), explain, nil)
+}

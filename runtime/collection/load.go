@@ -1,0 +1,121 @@
+package collection
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/runtime/internal/watchdog"
+)
+
+// loadLease is how long the others wait for a loader that has died.
+const loadLease = 3 * time.Second
+
+var (
+	renewLoadOp   = script.Load(scripts, "load_renew", script.Repeats)
+	releaseLoadOp = script.Load(scripts, "load_release", script.Repeats)
+)
+
+// marker is the right to load an entry. Every write to the entry removes it from Redis, and only a
+// load whose marker is still there is stored.
+type marker struct {
+	object
+	field, ticket string
+	lease         watchdog.Lease
+}
+
+func (m *marker) loadStep(op *script.Op, args ...any) script.Step {
+	return script.Step{Op: op, Keys: m.keys[1:2], Args: append([]any{m.field, m.ticket}, args...)}
+}
+
+func (m *marker) Renew(b *watchdog.Batch, term time.Duration, done func(error)) {
+	b.Renewal(m.Client.Sender(), m.loadStep(renewLoadOp, script.Millis(term)), m.Renewing(done))
+}
+
+func (m *marker) Loss(reason error) error { return reason }
+
+func (m *marker) Drop(b *watchdog.Batch, _ error) {
+	b.Add(m.Client.Sender(), &script.Call{Step: m.loadStep(releaseLoadOp)})
+}
+
+func (m *marker) giveBack() { m.Client.Sender().Go(&script.Call{Step: m.loadStep(releaseLoadOp)}) }
+
+// claim returns a marker that is being renewed, or a refusal of entry_claim.lua.
+func (e *entry[V]) claim(ctx context.Context) (*marker, error) {
+	if err := e.Client.Enter(); err != nil {
+		return nil, err
+	}
+	defer e.Client.Exit()
+	m := &marker{object: e.object, field: e.field, ticket: e.Client.Ticket()}
+	abandon := func(_ string, err error) {
+		if err == nil || errors.Is(err, script.ErrOutcomeUnknown) {
+			m.giveBack()
+		}
+	}
+	sent := time.Now()
+	step := e.step(e.ops().claim, m.field, m.ticket, loadLease.Milliseconds())
+	if _, err := e.Send(ctx, &script.Call{Step: step, Done: abandon}); err != nil {
+		abandon("", err)
+		return nil, err
+	}
+	e.Client.Dog().Start(context.Background(), &m.lease, m, watchdog.Terms{Sent: sent, Granted: loadLease, Renewal: loadLease})
+	return m, nil
+}
+
+func (e *entry[V]) getOrLoad(ctx context.Context, load func(context.Context) (V, error), opts []Expiry) (V, error) {
+	value, _, err := onEntry(ctx, e, "GetOrLoad", func(ctx context.Context) (value V, ok bool, err error) {
+		if _, err := lifetime(e.TTL, opts); err != nil {
+			return value, false, err
+		}
+		var m *marker
+		err = e.Client.Await(ctx, e.keys[1]+":"+e.field, func() (done bool, again time.Duration, err error) {
+			if value, _, done, err = e.current(ctx); done || err != nil {
+				return true, 0, err
+			}
+			m, err = e.claim(ctx)
+			switch reason, detail := refusal(err); reason {
+			case "busy":
+				return false, time.Duration(script.Int(detail)) * time.Millisecond, nil
+			case "exists":
+				value, err = e.decode(detail)
+			}
+			return true, 0, err
+		})
+		if m != nil {
+			value, err = e.fill(ctx, m, load, opts)
+		}
+		return value, true, err
+	})
+	return value, err
+}
+
+// fill loads the value and stores it, unless a write has overtaken the load. Losing the marker does
+// not interrupt the load, because the caller still needs a value.
+func (e *entry[V]) fill(ctx context.Context, m *marker, load func(context.Context) (V, error), opts []Expiry) (V, error) {
+	stored := false
+	defer func() {
+		if m.lease.Stop() && !stored {
+			m.giveBack()
+		}
+	}()
+	loading, cancel := watchdog.Join(ctx, e.Client.Closing())
+	defer cancel(nil)
+	value, err := load(loading)
+	if closed := e.Check(); closed != nil {
+		return value, errors.Join(closed, err)
+	}
+	if err != nil {
+		return value, err
+	}
+	step, err := e.writeStep(value, opts, "loaded", m.ticket)
+	if err != nil {
+		return value, err
+	}
+	_, err = e.LetGo(ctx, &script.Call{Step: step})
+	if reason, _ := refusal(err); reason == "overtaken" {
+		return value, nil
+	}
+	stored = err == nil
+	return value, err
+}

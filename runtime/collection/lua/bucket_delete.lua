@@ -1,0 +1,2 @@
+--include bucket
+--include entry_delete

@@ -1,0 +1,2 @@
+--include map
+--include entry_write

@@ -1,0 +1,6 @@
+-- Removes the load marker of an entry, so that the load cannot be stored, and wakes its waiters.
+local function unmark(loads, field)
+  if redis.call('HDEL', loads, field) == 1 then
+    redis.pcall('PUBLISH', loads .. ':' .. field, '')
+  end
+end

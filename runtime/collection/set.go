@@ -1,0 +1,135 @@
+package collection
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+var (
+	setAddOp    = script.Load(scripts, "set_add", script.Writes)
+	setRemoveOp = script.Load(scripts, "set_remove", script.Frees)
+)
+
+// Set is a set in which equal values are one member, even if they hold maps, slices or times.
+type Set[V any] struct{ object object }
+
+// NewSet returns the handle of a set. It does not contact Redis.
+func NewSet[V any](c *runtime.Client, name runtime.Name) Set[V] {
+	return Set[V]{newObject(c, keyspace.Set, name)}
+}
+
+// Add makes value a member, and reports whether it was not one before.
+func (s Set[V]) Add(ctx context.Context, value V) (added bool, err error) {
+	n, err := changeMembers(ctx, &s.object, "Add", growOp, "SADD", value)
+	return n > 0, err
+}
+
+// AddAll adds values and returns how many were new. They are written in chunks of up to 256, each of
+// them atomic, so an error from Redis may leave some added.
+func (s Set[V]) AddAll(ctx context.Context, values ...V) (added int, err error) {
+	return changeMembers(ctx, &s.object, "AddAll", growOp, "SADD", values...)
+}
+
+// Remove removes value, and reports whether it was a member.
+func (s Set[V]) Remove(ctx context.Context, value V) (was bool, err error) {
+	n, err := changeMembers(ctx, &s.object, "Remove", shrinkOp, "SREM", value)
+	return n > 0, err
+}
+
+// RemoveAll removes values and returns how many were members. It works in chunks, as AddAll does.
+func (s Set[V]) RemoveAll(ctx context.Context, values ...V) (removed int, err error) {
+	return changeMembers(ctx, &s.object, "RemoveAll", shrinkOp, "SREM", values...)
+}
+
+// changeMembers is a whole call that runs a command on members, and sums its answers.
+func changeMembers[V any](ctx context.Context, o *object, verb string, op *script.Op, command string, values ...V) (int, error) {
+	return call(ctx, o, verb, func(ctx context.Context) (changed int, err error) {
+		args, err := members(o, values)
+		if err != nil {
+			return 0, err
+		}
+		err = inChunks(args, 1, func(chunk []any) error {
+			n, err := o.command(ctx, op, len(chunk), command, chunk...)
+			changed += n
+			return err
+		})
+		return changed, err
+	})
+}
+
+// Contains reports whether value is a member.
+func (s Set[V]) Contains(ctx context.Context, value V) (bool, error) {
+	return call(ctx, &s.object, "Contains", func(ctx context.Context) (bool, error) {
+		text, err := member(&s.object, value)
+		if err != nil {
+			return false, err
+		}
+		is := redis.NewBoolCmd(ctx, "sismember", s.object.Key, text)
+		err = s.object.read(ctx, is)
+		return err == nil && is.Val(), err
+	})
+}
+
+// Len returns the number of members.
+func (s Set[V]) Len(ctx context.Context) (int, error) {
+	n, err := s.object.count(ctx, "Len", "scard")
+	return int(n), err
+}
+
+// All yields the members in no order, reading them a page at a time. It promises what [Map.All] does.
+func (s Set[V]) All(ctx context.Context) iter.Seq2[V, error] {
+	return iterate(ctx, s.object, func(ctx context.Context, cursor uint64) ([]string, uint64, error) {
+		scan := redis.NewScanCmd(ctx, nil, "sscan", s.object.Key, cursor, "count", pageItems)
+		if err := s.object.read(ctx, scan); err != nil {
+			return nil, 0, err
+		}
+		return scan.Result()
+	}, parseMember[V])
+}
+
+// Clear removes all members at once.
+func (s Set[V]) Clear(ctx context.Context) error {
+	return s.object.run(ctx, "Clear", s.object.step(clearOp, "set"))
+}
+
+// SetTx adds the writes of a Set to a commit.
+type SetTx[V any] struct {
+	object object
+	tx     *runtime.Tx
+}
+
+// In returns the set's writes as steps of tx.
+func (s Set[V]) In(tx *runtime.Tx) SetTx[V] { return SetTx[V]{s.object, tx} }
+
+// Add is the step of [Set.Add].
+func (t SetTx[V]) Add(value V) { t.change("Add", setAddOp, value) }
+
+// AddNew is Add, but refuses the commit with ErrExists if value is a member.
+func (t SetTx[V]) AddNew(value V) { t.change("AddNew", setAddOp, value, "strict") }
+
+// Remove is the step of [Set.Remove].
+func (t SetTx[V]) Remove(value V) { t.change("Remove", setRemoveOp, value) }
+
+// RemoveExisting is Remove, but refuses the commit with ErrNotFound unless value is a member.
+func (t SetTx[V]) RemoveExisting(value V) { t.change("RemoveExisting", setRemoveOp, value, "strict") }
+
+// Clear is the step of [Set.Clear].
+func (t SetTx[V]) Clear() { t.object.join(t.tx, "Clear", t.object.step(clearOp, "set"), nil) }
+
+func (t SetTx[V]) change(verb string, op *script.Op, value V, how ...any) {
+	text, err := member(&t.object, value)
+	(*core.Tx)(t.tx).Add(core.TxStep{
+		Object:  t.object.Object,
+		Verb:    verb,
+		Step:    t.object.step(op, append([]any{text}, how...)...),
+		Explain: func(r script.Refusal) error { return fmt.Errorf("member %.64q: %w", text, explain(r)) },
+	}, err)
+}
