@@ -23,7 +23,7 @@ const (
 	DefaultPrefix = "rgen"
 )
 
-// The kinds, as keys spell them. Delayed queues are queues.
+// The kinds, as keys spell them. Delayed queues and durable topics are queues.
 const (
 	Lock        = "lock"
 	RWLock      = "rwlock"
@@ -39,7 +39,6 @@ const (
 	Bitmap      = "bitmap"
 	HyperLogLog = "hll"
 	Queue       = "queue"
-	Topic       = "topic"
 	Broadcast   = "broadcast"
 )
 

@@ -45,6 +45,11 @@ type Call struct {
 	// connection. Their results may be looked at only if the call returns no error.
 	Reads []redis.Cmder
 
+	// Join, if positive, is the number of leading Args that are settings. The others are items,
+	// which may be appended to those of a neighbour with the same keys and settings. Both calls then
+	// get the same outcome. Settings must be comparable.
+	Join int
+
 	// Replicate makes the call wait for replicas, where the client is set up to.
 	Replicate bool
 
@@ -62,6 +67,7 @@ type Call struct {
 	slot    int
 	wake    chan struct{} // set for a caller that waits
 	waited  bool
+	joined  bool // it shares the step of the call before it in its frame
 	reply   string
 	err     error
 }

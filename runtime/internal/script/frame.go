@@ -87,9 +87,15 @@ func (s *Sender) frames(calls []*Call) []*frame {
 				byKey[group{c.Op, c.slot, c.Replicate}] = f
 			}
 		}
+		c.joined = len(f.calls) > 0 && c.joins(f.calls[len(f.calls)-1])
 		f.calls = append(f.calls, c)
 	}
 	return frames
+}
+
+func (c *Call) joins(other *Call) bool {
+	return c.Join > 0 && other.Join == c.Join &&
+		slices.Equal(c.Keys, other.Keys) && slices.Equal(c.Args[:c.Join], other.Args[:c.Join])
 }
 
 func (c *Call) crossesSlots() bool {
@@ -105,66 +111,73 @@ func (f *frame) prepare(s *Sender) {
 		return
 	}
 	var keyCount, argCount int
-	f.walk(func(_ int, keys []string, step *Step) {
-		keyCount, argCount = keyCount+len(keys), argCount+len(step.Args)+3
-	}, func(int) { argCount++ })
-
-	args := make([]any, 3, 5+keyCount+argCount)
-	if source := f.op.script(); f.withSource {
-		args[0], args[1] = "eval", source.text
-	} else {
-		args[0], args[1] = "evalsha", source.sha
-	}
-	f.walk(func(_ int, keys []string, _ *Step) {
-		for _, key := range keys {
-			args = append(args, key)
+	for _, c := range f.calls {
+		keyCount, argCount = keyCount+len(c.Keys), argCount+len(c.Args)+2
+		for _, step := range c.Steps {
+			keyCount, argCount = keyCount+len(step.Keys), argCount+len(step.Args)+3
 		}
-	}, func(int) {})
+	}
+	// Keys and arguments grow side by side in one array, and the gap between them is closed last.
+	all := make([]any, 3+keyCount+1+1+argCount)
+	l := layout{keys: all[3:3], args: append(all[4+keyCount:4+keyCount], (*sequence)(f))}
+	var ops []*Op
+	for _, c := range f.calls {
+		switch {
+		case c.joined:
+			l.extend(c.Args[c.Join:])
+		case len(c.Steps) == 0:
+			l.add(c.Step)
+		default:
+			if ops == nil {
+				ops = opsOf(c.Steps)
+			}
+			l.args = append(l.args, len(c.Steps))
+			for _, step := range c.Steps {
+				l.args = append(l.args, slices.Index(ops, step.Op)+1)
+				l.add(step)
+			}
+		}
+	}
 	if f.op.recorded() {
 		if f.record.sequence == 0 {
 			f.record = s.records.borrow(f.slot)
 		}
-		args = append(args, keyspace.Record(s.Prefix, s.ClientID, f.slot, f.record.n))
+		l.keys = append(l.keys, keyspace.Record(s.Prefix, s.ClientID, f.slot, f.record.n))
 	}
-	args[2] = len(args) - 3
-	args = append(args, (*sequence)(f))
-	f.walk(func(op int, keys []string, step *Step) {
-		if op > 0 {
-			args = append(args, op)
-		}
-		args = append(append(args, len(keys), len(step.Args)), step.Args...)
-	}, func(steps int) { args = append(args, steps) })
+	if source := f.op.script(); f.withSource {
+		all[0], all[1] = "eval", source.text
+	} else {
+		all[0], all[1] = "evalsha", source.sha
+	}
+	all[2] = len(l.keys)
 
-	f.script.StringCmd = redis.NewStringCmd(s.ctx, args...)
+	f.script.StringCmd = redis.NewStringCmd(s.ctx, append(all[:3+len(l.keys)], l.args...)...)
 	f.cmds = []redis.Cmder{&f.script}
 }
 
-// walk visits the frame's steps in order. Keys are left out where they repeat those of the step
-// before. For a call of many steps it calls open first, and numbers each step's operation from 1.
-func (f *frame) walk(visit func(op int, keys []string, step *Step), open func(steps int)) {
-	var last []string
-	fresh := func(keys []string) []string {
-		if slices.Equal(keys, last) {
-			return nil
-		}
-		last = keys
-		return keys
-	}
-	var ops []*Op
-	for _, c := range f.calls {
-		if len(c.Steps) == 0 {
-			visit(0, fresh(c.Keys), &c.Step)
-			continue
-		}
-		if ops == nil {
-			ops = opsOf(c.Steps)
-		}
-		open(len(c.Steps))
-		for i := range c.Steps {
-			step := &c.Steps[i]
-			visit(slices.Index(ops, step.Op)+1, fresh(step.Keys), step)
+// layout writes steps as plan in lua/prelude.lua reads them.
+type layout struct {
+	keys, args []any
+	lastKeys   []string
+	countAt    int // where in args the last step's number of arguments stands
+}
+
+func (l *layout) add(step Step) {
+	fresh := 0
+	if !slices.Equal(step.Keys, l.lastKeys) {
+		fresh, l.lastKeys = len(step.Keys), step.Keys
+		for _, key := range step.Keys {
+			l.keys = append(l.keys, key)
 		}
 	}
+	l.countAt = len(l.args) + 1
+	l.args = append(l.args, fresh, 0)
+	l.extend(step.Args)
+}
+
+func (l *layout) extend(args []any) {
+	l.args = append(l.args, args...)
+	l.args[l.countAt] = len(l.args) - l.countAt - 1
 }
 
 // err returns the error of the current attempt.
@@ -184,11 +197,19 @@ func (s *Sender) deliver(f *frame, unconfirmed error) {
 	if f.op != nil {
 		rest = f.script.Val()
 	}
-	for i, c := range f.calls {
-		mark, text := byte('+'), ""
-		if at := strings.IndexAny(rest, "+?!"); at > 0 && Int(rest[:at]) == int64(i) {
-			mark = rest[at]
-			text, rest = cutSized(rest[at+1:])
+	var (
+		index int64
+		mark  byte
+		text  string
+	)
+	for _, c := range f.calls {
+		if !c.joined {
+			mark, text = '+', ""
+			if at := strings.IndexAny(rest, "+?!"); at > 0 && Int(rest[:at]) == index {
+				mark = rest[at]
+				text, rest = cutSized(rest[at+1:])
+			}
+			index++
 		}
 		switch {
 		case mark == '+':
@@ -196,8 +217,8 @@ func (s *Sender) deliver(f *frame, unconfirmed error) {
 		case mark == '!':
 			s.finish(c, "", scriptError(text))
 		case len(c.Steps) > 0:
-			index, reason, _ := strings.Cut(text, " ")
-			s.finish(c, "", &StepRefusal{int(Int(index)), Refusal(reason)})
+			step, reason, _ := strings.Cut(text, " ")
+			s.finish(c, "", &StepRefusal{int(Int(step)), Refusal(reason)})
 		default:
 			s.finish(c, "", Refusal(text))
 		}

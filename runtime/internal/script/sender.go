@@ -84,9 +84,15 @@ func (s *Sender) Do(ctx context.Context, c *Call) (string, error) {
 // Post is the first half of Do for calls that should share a round trip. Each needs a Wait.
 func (s *Sender) Post(calls ...*Call) {
 	for _, c := range calls {
-		c.waited, c.wake = true, make(chan struct{})
+		c.Awaited()
 	}
 	s.Go(calls...)
+}
+
+// Awaited makes Go treat the call as posted, so that background calls can ride along with it.
+func (c *Call) Awaited() *Call {
+	c.waited, c.wake = true, make(chan struct{})
+	return c
 }
 
 // Wait returns the outcome of a posted call, unless ctx ends first.

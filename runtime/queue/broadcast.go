@@ -1,0 +1,188 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+// What a subscriber may fall behind by.
+const (
+	backlogMessages = 1024
+	backlogSize     = 64 << 20
+)
+
+// Broadcast is a live topic: a message reaches those who are subscribed when it is published, at
+// most once each. Nothing is stored.
+type Broadcast[V any] struct {
+	obj   core.Object
+	codec codec.Codec[V]
+}
+
+// BroadcastConfig holds a live topic's options from the schema.
+type BroadcastConfig[V any] struct {
+	// Codec turns values into bytes. The default is codec.Msgpack.
+	Codec codec.Codec[V]
+}
+
+// NewBroadcast returns the handle of a live topic.
+func NewBroadcast[V any](c *runtime.Client, name runtime.Name, config BroadcastConfig[V]) Broadcast[V] {
+	return Broadcast[V]{core.NewObject((*core.Client)(c), keyspace.Broadcast, core.Name(name)), core.OrMsgpack(config.Codec)}
+}
+
+// Publish sends a message to the present subscribers.
+func (b Broadcast[V]) Publish(ctx context.Context, value V) error {
+	return b.obj.Do(ctx, "Publish", func(ctx context.Context) error {
+		payload, err := core.Encode(&b.obj, b.codec, value)
+		if err == nil {
+			step := script.Step{Op: broadcastOp, Keys: []string{b.obj.Key}, Args: []any{seal(nil, payload)}}
+			_, err = b.obj.Send(ctx, &script.Call{Step: step})
+		}
+		return err
+	})
+}
+
+// MissedError tells a subscriber of a gap at this point in its messages.
+type MissedError struct {
+	// Count is how many messages were dropped because the subscriber was slow.
+	Count int
+
+	// Disconnected says that the connection was lost, and with it any number of messages.
+	Disconnected bool
+}
+
+func (e *MissedError) Error() string {
+	if e.Disconnected {
+		return "messages may have been missed while the connection was down"
+	}
+	return fmt.Sprintf("missed %d messages by being too slow", e.Count)
+}
+
+// Subscribe returns once Redis has confirmed the subscription, so a message that is published
+// afterwards is not missed. The iterator can be used once, and ends when ctx does.
+//
+// It carries on after two kinds of error: a *MissedError, if the subscriber falls behind by over
+// 1,024 messages or loses its connection, and codec.ErrDecode. Any other error is its last item.
+func (b Broadcast[V]) Subscribe(ctx context.Context) iter.Seq2[V, error] {
+	s := &subscription{bell: notify.NewBell()}
+	stop := func() {}
+	failure := b.obj.Do(ctx, "Subscribe", func(observed context.Context) error {
+		hub := b.obj.Client.Broadcasts()
+		hub.Listen(b.obj.Key, s)
+		unhook := context.AfterFunc(ctx, func() { hub.Forget(b.obj.Key, s) })
+		stop = func() {
+			unhook()
+			hub.Forget(b.obj.Key, s)
+		}
+		err := b.obj.Client.Sleep(observed, s.bell, max(b.obj.Client.Settings().RetryFor, notify.Fallback))
+		if err == nil && !s.confirmed() {
+			err = fmt.Errorf("%w: %w", runtime.ErrUnavailable, cmp.Or(hub.Trouble(), errors.New("no confirmation")))
+		}
+		return err
+	})
+	if failure != nil {
+		stop()
+	}
+	return func(yield func(V, error) bool) {
+		defer stop()
+		var zero V
+		for failure == nil && ctx.Err() == nil {
+			next, ok := s.pop()
+			if !ok {
+				failure = b.obj.Fail("Subscribe", b.obj.Client.Sleep(ctx, s.bell, notify.Fallback))
+				continue
+			}
+			value, err := b.read(next)
+			if !yield(value, b.obj.Fail("Subscribe", err)) {
+				failure = b.obj.Fail("Subscribe", errors.New("the iterator has been used"))
+				return
+			}
+		}
+		if ctx.Err() == nil {
+			yield(zero, failure)
+		}
+	}
+}
+
+func (b Broadcast[V]) read(n news) (value V, err error) {
+	if n.gap != nil {
+		return value, n.gap
+	}
+	_, _, payload, err := open(n.envelope)
+	if err != nil {
+		return value, err
+	}
+	return core.Decode(b.codec, payload)
+}
+
+// subscription buffers messages, so that the hub never waits for a subscriber.
+type subscription struct {
+	bell notify.Bell
+
+	mu         sync.Mutex
+	subscribed bool
+	backlog    []news
+	size       int
+}
+
+// news is a message or a gap.
+type news struct {
+	envelope string
+	gap      *MissedError
+}
+
+func (s *subscription) Message(envelope string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.backlog) < backlogMessages && s.size < backlogSize {
+		s.backlog, s.size = append(s.backlog, news{envelope: envelope}), s.size+len(envelope)
+	} else {
+		s.gap().Count++
+	}
+	s.bell.Ring()
+}
+
+func (s *subscription) Subscribed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.subscribed {
+		s.gap().Disconnected = true
+	}
+	s.subscribed = true
+	s.bell.Ring()
+}
+
+// gap returns the gap at the end of the backlog, which it adds if need be. The caller holds mu.
+func (s *subscription) gap() *MissedError {
+	if n := len(s.backlog); n == 0 || s.backlog[n-1].gap == nil {
+		s.backlog = append(s.backlog, news{gap: new(MissedError)})
+	}
+	return s.backlog[len(s.backlog)-1].gap
+}
+
+func (s *subscription) confirmed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.subscribed
+}
+
+func (s *subscription) pop() (next news, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.backlog) == 0 {
+		return news{}, false
+	}
+	next, s.backlog[0], s.backlog = s.backlog[0], news{}, s.backlog[1:]
+	s.size -= len(next.envelope)
+	return next, true
+}

@@ -1,0 +1,181 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/runtime/internal/watchdog"
+)
+
+const (
+	// maxClaim is the most messages that one script leases.
+	maxClaim = 256
+
+	// recordHead is the length of a record before its envelope: sequence and due time.
+	recordHead = 24
+)
+
+// Poll returns the next message if one is ready, and does not wait.
+func (q Queue[V]) Poll(ctx context.Context) (d *Delivery[V], ok bool, err error) {
+	ds, err := q.receive(ctx, "Poll", 1, false)
+	if len(ds) == 0 {
+		return nil, false, err
+	}
+	return ds[0], true, nil
+}
+
+// PollN returns up to n of the messages that are ready, and does not wait. It returns at most 256,
+// fewer if they are large, and a message that has been delivered before comes alone.
+func (q Queue[V]) PollN(ctx context.Context, n int) ([]*Delivery[V], error) {
+	return q.receive(ctx, "PollN", n, false)
+}
+
+// Take waits for the next message. It holds no connection while it waits.
+func (q Queue[V]) Take(ctx context.Context) (*Delivery[V], error) {
+	ds, err := q.receive(ctx, "Take", 1, true)
+	if err != nil {
+		return nil, err
+	}
+	return ds[0], nil
+}
+
+func (q Queue[V]) receive(values context.Context, verb string, n int, wait bool) (ds []*Delivery[V], err error) {
+	e := q.core()
+	err = e.obj.Do(values, verb, func(ctx context.Context) error {
+		if n < 1 {
+			return fmt.Errorf("cannot take %d messages", n)
+		}
+		if err := e.obj.Client.Enter(); err != nil {
+			return err
+		}
+		defer e.obj.Client.Exit()
+		return e.obj.Client.Await(ctx, e.wakeChannel(), func() (bool, time.Duration, error) {
+			for {
+				c, call := e.newClaim(n, true)
+				reply, err := e.obj.Send(ctx, call)
+				if ds, err = q.accept(values, c, reply, err); len(ds) > 0 || err != nil || c.again != 0 {
+					return len(ds) > 0 || !wait, c.again, err
+				}
+			}
+		})
+	})
+	for _, d := range ds {
+		d.lease.seen.Store(true)
+	}
+	return ds, err
+}
+
+// claim is one request for messages, and what the leases that it won have in common.
+type claim struct {
+	engine *engine
+	ticket string
+	sent   time.Time
+
+	token   string // what the queue's state says of its messages while they are ours
+	attempt int
+	crashed bool          // the attempt before ended with its lease
+	again   time.Duration // when there may be more; negative for "once a worker is idle"
+	now     int64         // Redis's clock
+
+	received time.Time // by a consumer
+}
+
+// newClaim asks for up to n messages. Idle says that the first can be started at once.
+func (e *engine) newClaim(n int, idle bool) (*claim, *script.Call) {
+	c := &claim{engine: e, ticket: e.obj.Client.Ticket(), sent: time.Now()}
+	call := write(claimOp, e.keys, c.ticket, script.Millis(e.lease), min(n, maxClaim), flag(idle), max(e.maxAttempts, 0), e.bounded())
+	if e.groupsKey != "" {
+		call.Keys, call.Args = append(slices.Clip(e.keys), e.groupsKey), append(call.Args, e.group)
+	}
+	call.Done = func(reply string, _ error) { c.undo(reply) }
+	return c, call
+}
+
+// parse reads a reply, and returns the id and record of each message.
+func (c *claim) parse(reply string) []string {
+	fields := script.Fields(reply)
+	if len(fields) < 4 {
+		return nil
+	}
+	c.now, c.again = script.Int(fields[0]), time.Duration(script.Int(fields[1]))*time.Millisecond
+	for range script.Int(fields[2]) {
+		c.engine.obj.Emit(core.DeadLettered, 0, errors.New("the lease of a message's last attempt expired"))
+	}
+	before, crashed := strings.CutSuffix(fields[3], "!")
+	c.attempt, c.crashed = int(script.Int(before))+1, crashed
+	c.token = strconv.Itoa(c.attempt) + " " + c.ticket
+	return fields[4:]
+}
+
+// undo gives back the messages of a reply that nobody will look at.
+func (c *claim) undo(reply string) {
+	var calls []*script.Call
+	for message := range slices.Chunk(c.parse(reply), 2) {
+		calls = append(calls, c.end(message[0], c.attempt-1, fate{}))
+	}
+	c.engine.obj.Client.Sender().Go(calls...)
+}
+
+// accept turns the outcome of a claim into deliveries, whose contexts have the values of ctx.
+// Messages that cannot be decoded go to the dead letters instead.
+func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error) ([]*Delivery[V], error) {
+	if err != nil {
+		c.undo(reply) // there is a reply if only the replicas failed
+		return nil, explained(err)
+	}
+	var (
+		o        = &c.engine.obj
+		messages = c.parse(reply)
+		ds       = make([]*Delivery[V], 0, len(messages)/2)
+		values   = context.WithoutCancel(ctx)
+		terms    = watchdog.Terms{Sent: c.sent, Granted: c.engine.lease, Renewal: c.engine.lease}
+	)
+	for message := range slices.Chunk(messages, 2) {
+		d, record := &Delivery[V]{ID: strings.Clone(message[0]), Attempt: c.attempt}, message[1]
+		l := &d.lease
+		l.claim, l.id = c, d.ID
+
+		var payload []byte
+		if d.Headers, l.head, payload, err = open(record[min(recordHead, len(record)):]); err == nil {
+			d.Value, err = core.Decode(q.codec, payload)
+		}
+		if err != nil {
+			l.bury(ctx, err)
+			continue
+		}
+		due, _ := strconv.ParseInt(record[recordHead/2:recordHead], 16, 64)
+		o.Emit(core.Delivered, time.Duration(c.now-due)*time.Millisecond, nil)
+		o.Client.Dog().Start(values, &l.watch, l, terms)
+		ds = append(ds, d)
+	}
+	return ds, nil
+}
+
+// bury moves an undecodable message to the dead letters. If that fails, it comes again.
+func (l *lease) bury(ctx context.Context, cause error) {
+	f := l.judge(Permanent(cause))
+	_, err := l.engine.obj.Send(ctx, l.end(l.id, l.attempt, f))
+	l.report(f, err)
+}
+
+func (c *claim) ack(ids ...any) *script.Call {
+	return write(ackOp, c.engine.keys[:4], append([]any{c.engine.bounded(), c.token}, ids...)...)
+}
+
+// end returns the call that ends a message's lease without an ack.
+func (c *claim) end(id string, attempts int, f fate) *script.Call {
+	when := after(f.delay)
+	if f.dead {
+		when = "dead"
+	} else {
+		f.reason = ""
+	}
+	return write(nackOp, c.engine.keys, c.engine.bounded(), c.token, id, attempts, when, f.reason)
+}

@@ -1,0 +1,108 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+const deadPage = 50
+
+// DeadLetter is a message that ran out of attempts or could not be decoded. It stays until it is
+// requeued or deleted. Its id is free meanwhile, so several letters can have the same.
+type DeadLetter[V any] struct {
+	ID       string
+	Value    V      // the zero value if Err is set
+	Err      error  // why Payload cannot be decoded, or nil
+	Payload  []byte // as stored
+	Headers  map[string]string
+	Attempts int
+	Reason   string
+	Time     time.Time // of its death, on Redis's clock
+
+	entry string // in the stream
+}
+
+// DeadLetters yields the dead letters, oldest first, a page at a time. It leaves out those that
+// die after it has begun, so it is safe to requeue each as it comes.
+func (q Queue[V]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter[V], error] {
+	return func(yield func(DeadLetter[V], error) bool) {
+		e := q.core()
+		read := func(args ...any) ([]redis.XMessage, bool) {
+			cmd := redis.NewXMessageSliceCmd(ctx, args...)
+			if err := e.obj.Read(ctx, "DeadLetters", cmd); err != nil {
+				yield(DeadLetter[V]{}, err)
+				return nil, false
+			}
+			return cmd.Val(), len(cmd.Val()) > 0
+		}
+		last, more := read("xrevrange", e.keys[4], "+", "-", "count", 1)
+		for from := "-"; more; {
+			var page []redis.XMessage
+			page, more = read("xrange", e.keys[4], from, last[0].ID, "count", deadPage)
+			for _, entry := range page {
+				if !yield(q.letter(entry), nil) || entry.ID == last[0].ID {
+					return
+				}
+				from = "(" + entry.ID
+			}
+		}
+	}
+}
+
+func (q Queue[V]) letter(entry redis.XMessage) DeadLetter[V] {
+	field := func(name string) string {
+		text, _ := entry.Values[name].(string)
+		return text
+	}
+	millis, _, _ := strings.Cut(entry.ID, "-")
+	l := DeadLetter[V]{
+		ID:       field("id"),
+		Attempts: int(script.Int(field("attempts"))),
+		Reason:   field("reason"),
+		Time:     time.UnixMilli(script.Int(millis)).UTC(),
+		entry:    entry.ID,
+	}
+	if l.Headers, _, l.Payload, l.Err = open(field("envelope")); l.Err != nil {
+		return l
+	}
+	if value, err := core.Decode(q.codec, l.Payload); err != nil {
+		l.Err = err
+	} else {
+		l.Value = value
+	}
+	return l
+}
+
+// RequeueDead puts a letter at the end of the queue with no attempts counted, even if the queue is
+// at its capacity. It returns false if the letter is gone, and ErrDuplicate if its id is in use.
+func (q Queue[V]) RequeueDead(ctx context.Context, letter DeadLetter[V]) (bool, error) {
+	return q.unbury(ctx, "RequeueDead", letter, true)
+}
+
+// DeleteDead removes a letter, and reports whether it was still there.
+func (q Queue[V]) DeleteDead(ctx context.Context, letter DeadLetter[V]) (bool, error) {
+	return q.unbury(ctx, "DeleteDead", letter, false)
+}
+
+func (q Queue[V]) unbury(ctx context.Context, verb string, letter DeadLetter[V], requeue bool) (bool, error) {
+	e := q.core()
+	if letter.entry == "" {
+		return false, e.obj.Fail(verb, fmt.Errorf("the letter %q did not come from DeadLetters", letter.ID))
+	}
+	return e.found(ctx, verb, write(unburyOp, e.keys, letter.entry, flag(requeue)))
+}
+
+// PurgeDead removes all dead letters, and returns how many there were.
+func (q Queue[V]) PurgeDead(ctx context.Context) (int, error) {
+	e := q.core()
+	reply, err := e.obj.Run(ctx, "PurgeDead", script.Step{Op: purgeOp, Keys: e.keys}, nil)
+	return int(script.Int(reply)), err
+}

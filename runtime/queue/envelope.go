@@ -1,0 +1,79 @@
+package queue
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/internal/core"
+)
+
+// An envelope is its head, then the payload. The head is the version, the number of headers, and
+// each header's name and value behind its length. Numbers are unsigned varints.
+const envelopeVersion = 1
+
+var errEnvelope = fmt.Errorf("%w: not a version %d envelope", codec.ErrDecode, envelopeVersion)
+
+// seal returns the envelope of a payload.
+func seal(headers map[string]string, payload []byte) []byte {
+	size := 1 + binary.MaxVarintLen32 + len(payload)
+	names := make([]string, 0, 8)
+	for name, value := range headers {
+		names = append(names, name)
+		size += len(name) + len(value) + 2*binary.MaxVarintLen32
+	}
+	slices.Sort(names)
+	out := binary.AppendUvarint(append(make([]byte, 0, size), envelopeVersion), uint64(len(names)))
+	for _, name := range names {
+		for _, text := range [...]string{name, headers[name]} {
+			out = append(binary.AppendUvarint(out, uint64(len(text))), text...)
+		}
+	}
+	return append(out, payload...)
+}
+
+// open splits an envelope. The headers are nil if there are none. They share the memory of head,
+// but nothing shares that of the envelope, which may be part of a large reply.
+func open(envelope string) (headers map[string]string, head string, payload []byte, err error) {
+	data := []byte(envelope)
+	if len(data) < 2 || data[0] != envelopeVersion {
+		return nil, "", data, errEnvelope
+	}
+	count, n := binary.Uvarint(data[1:])
+	if n <= 0 || count > uint64(len(data))/2 {
+		return nil, "", data, errEnvelope
+	}
+	at, bounds := 1+n, make([][2]int, 0, 8)
+	for range 2 * count {
+		size, n := binary.Uvarint(data[at:])
+		if n <= 0 || size > uint64(len(data)-at-n) {
+			return nil, "", data, errEnvelope
+		}
+		bounds = append(bounds, [2]int{at + n, at + n + int(size)})
+		at += n + int(size)
+	}
+	head = string(data[:at])
+	if count > 0 {
+		headers = make(map[string]string, min(count, 64))
+	}
+	for pair := range slices.Chunk(bounds, 2) {
+		headers[head[pair[0][0]:pair[0][1]]] = head[pair[1][0]:pair[1][1]]
+	}
+	return headers, head, data[at:], nil
+}
+
+// wrap returns the envelope of a message that is sent under ctx, with the headers that the observer
+// adds. It refuses a payload, or a head, that is over the client's limit.
+func wrap(ctx context.Context, o *core.Object, headers map[string]string, payload []byte) ([]byte, error) {
+	if inject := o.Client.Settings().Hooks.Inject; inject != nil {
+		all := make(map[string]string, len(headers)+1)
+		maps.Copy(all, headers)
+		inject(ctx, all)
+		headers = all
+	}
+	envelope := seal(headers, payload)
+	return envelope, o.Fits(max(len(payload), len(envelope)-len(payload)))
+}

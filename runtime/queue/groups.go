@@ -1,0 +1,153 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+const (
+	maxGroups = 100
+
+	// maxKnownTopics bounds what a client remembers. A topic it has forgotten costs a round trip.
+	maxKnownTopics = 1024
+)
+
+// targets are the queues that an offer goes to, as far as the client knows. The script checks that.
+type targets struct {
+	keys   []string
+	groups string // as the registry spells them: escaped, each followed by a comma
+	names  []string
+}
+
+// knownTopics is what one client last learnt of its topics' groups.
+type knownTopics struct {
+	mu    sync.RWMutex
+	byKey map[string]targets
+}
+
+func (e *engine) known() *knownTopics {
+	return core.Attach(e.obj.Client, func() *knownTopics { return &knownTopics{byKey: map[string]targets{}} })
+}
+
+func (e *engine) registry() string { return e.obj.Key + "/groups" }
+
+func groupToken(name string) string { return keyspace.Escape(name) }
+
+func parseGroups(registry string) []string {
+	var names []string
+	for token, rest, ok := strings.Cut(registry, ","); ok; token, rest, ok = strings.Cut(rest, ",") {
+		name, _ := url.QueryUnescape(token) // only groupToken writes there
+		names = append(names, name)
+	}
+	return names
+}
+
+// groupKey returns the main key of a group's queue. That of the default group is the topic's own,
+// so that a topic with no other group is stored just like a queue.
+func (e *engine) groupKey(name string) string {
+	if name == "" {
+		return e.obj.Key
+	}
+	return e.obj.Key + "/group:" + groupToken(name)
+}
+
+func (e *engine) queueOf(name string) *engine {
+	q := &engine{obj: e.obj, settings: e.settings, name: e.name}
+	if q.obj.Key = e.groupKey(name); name != "" {
+		q.obj.Name += "/" + name
+	}
+	q.keys = keysOf(q.obj.Key)
+	if !slices.Contains(e.groups, name) {
+		q.groupsKey, q.group = e.registry(), groupToken(name)
+	}
+	return q
+}
+
+// targets returns where to offer. For a topic it first registers the schema's groups, if need be.
+func (e *engine) targets(ctx context.Context) (targets, error) {
+	if !e.topic {
+		return targets{keys: e.keys[:3]}, nil
+	}
+	known := e.known()
+	known.mu.RLock()
+	to, ok := known.byKey[e.obj.Key]
+	known.mu.RUnlock()
+	if !ok {
+		var guess strings.Builder
+		for _, name := range e.groups {
+			guess.WriteString(groupToken(name) + ",")
+		}
+		to = e.learn(guess.String())
+	}
+	for _, name := range e.groups {
+		if !slices.Contains(to.names, name) {
+			var err error
+			if to, err = e.join(ctx, name); err != nil {
+				return to, fmt.Errorf("register group %q: %w", name, err)
+			}
+		}
+	}
+	return to, nil
+}
+
+// learn remembers what a topic's registry says.
+func (e *engine) learn(registry string) targets {
+	to := targets{groups: registry, names: parseGroups(registry)}
+	for _, name := range to.names {
+		to.keys = append(to.keys, keysOf(e.groupKey(name))[:3]...)
+	}
+	if len(to.names) == 0 {
+		to.keys = slices.Clone(e.keys[:3])
+	}
+	to.keys = append(to.keys, e.registry())
+
+	known := e.known()
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	for key := range known.byKey {
+		if len(known.byKey) < maxKnownTopics {
+			break
+		}
+		delete(known.byKey, key)
+	}
+	known.byKey[e.obj.Key] = to
+	return to
+}
+
+func (e *engine) explainOffer(reason script.Refusal) error {
+	if registry, stale := strings.CutPrefix(string(reason), "groups "); stale {
+		e.learn(registry)
+		return fmt.Errorf("its groups %w", core.ErrStale)
+	}
+	return explain(reason)
+}
+
+// addGroup registers a group after those of the schema, so that it cannot take their messages.
+func (e *engine) addGroup(ctx context.Context, name string) error {
+	for _, name := range append(slices.Clip(e.groups), name) {
+		if _, err := e.join(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *engine) join(ctx context.Context, name string) (targets, error) {
+	keys := slices.Concat([]string{e.registry()}, e.keys, keysOf(e.groupKey(name)))
+	registry, err := e.obj.Send(ctx, write(joinOp, keys, groupToken(name), maxGroups))
+	if _, refused := core.Refused(err); refused {
+		err = fmt.Errorf("%w: a topic has at most %d groups", core.ErrTooLarge, maxGroups)
+	}
+	if err != nil {
+		return targets{}, err
+	}
+	return e.learn(registry), nil
+}

@@ -1,0 +1,241 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/script"
+)
+
+const (
+	maxIDSize = 512
+
+	// The bounds of one script call, counting a message once for each group.
+	chunkMessages = 200
+	chunkSize     = 1 << 20
+
+	// offerSettings is the number of arguments of queue_offer.lua before the messages.
+	offerSettings = 4
+
+	// lastDue is the end of the year 9999 in milliseconds. Later times count as that.
+	lastDue = 253402300799999
+)
+
+// Option changes a message that is being sent.
+type Option struct{ apply func(*offer) }
+
+// ID gives the message an id of 1 to 512 bytes. While a message with that id is ready, delayed or
+// leased, the call fails with ErrDuplicate.
+func ID(id string) Option {
+	return Option{func(o *offer) { o.id, o.taken = id, "refuse" }}
+}
+
+// Replace is ID, except that a message with that id is replaced unless a consumer holds it.
+func Replace(id string) Option {
+	return Option{func(o *offer) { o.id, o.taken = id, "replace" }}
+}
+
+// Header adds a header, which travels outside the value.
+func Header(name, value string) Option {
+	return Option{func(o *offer) {
+		if o.headers == nil {
+			o.headers = map[string]string{}
+		}
+		o.headers[name] = value
+	}}
+}
+
+// offer is how messages are to be added.
+type offer struct {
+	when    string // see due_of in queue_record.lua
+	id      string
+	taken   string // what it means if the id is taken
+	headers map[string]string
+	wait    bool // for room
+	bulk    bool
+}
+
+// item is a message that is ready to send.
+type item struct {
+	id       string
+	envelope []byte
+}
+
+func after(d time.Duration) string {
+	if d <= 0 {
+		return ""
+	}
+	return "+" + strconv.FormatInt(script.Millis(d), 10)
+}
+
+func at(t time.Time) string {
+	ms := min(max(t.Unix(), 0), lastDue/1000)*1000 + script.Millis(time.Duration(t.Nanosecond()))
+	return "@" + strconv.FormatInt(ms, 10)
+}
+
+func (o *offer) configure(opts []Option) error {
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(o)
+		}
+	}
+	switch {
+	case o.taken != "" && o.bulk:
+		return errors.New("one id cannot name many messages")
+	case o.taken != "" && (o.id == "" || len(o.id) > maxIDSize):
+		return fmt.Errorf("an id has 1 to %d bytes, not %d", maxIDSize, len(o.id))
+	}
+	return nil
+}
+
+// nextID returns the given id, or 83 random bits in 14 characters, which Redis stores in 16 bytes.
+func (o *offer) nextID() string {
+	if o.id != "" {
+		return o.id
+	}
+	const digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+	var (
+		id   [14]byte
+		bits uint64
+	)
+	for i := range id {
+		if i%7 == 0 {
+			bits = rand.Uint64()
+		}
+		id[i], bits = digits[bits%62], bits/62
+	}
+	return string(id[:])
+}
+
+// send encodes values and adds them. Nothing is sent unless all of them can be.
+func send[V any](ctx context.Context, e *engine, verb string, c codec.Codec[V], o offer, opts []Option, values ...V) (ids []string, err error) {
+	err = e.obj.Do(ctx, verb, func(ctx context.Context) error {
+		if err := o.configure(opts); err != nil {
+			return err
+		}
+		items := make([]item, len(values))
+		for i, value := range values {
+			payload, err := c.Marshal(value)
+			if err != nil {
+				return err
+			}
+			if items[i].envelope, err = wrap(ctx, &e.obj, o.headers, payload); err != nil {
+				return err
+			}
+			items[i].id = o.nextID()
+		}
+		added, err := e.add(ctx, &o, items)
+		if !o.bulk && errors.Is(err, runtime.ErrOutcomeUnknown) {
+			added = 1
+		}
+		for _, item := range items[:added] {
+			ids = append(ids, item.id)
+		}
+		return err
+	})
+	return ids, err
+}
+
+func first(ids []string, err error) (string, error) { return cmp.Or(ids...), err }
+
+// add sends items in chunks, and returns how many are certain to have been added.
+func (e *engine) add(ctx context.Context, o *offer, items []item) (added int, err error) {
+	for stale := 0; added < len(items); {
+		to, err := e.targets(ctx)
+		if err != nil {
+			return added, err
+		}
+		chunk := e.chunk(items[added:], len(to.keys)/3)
+		err = e.addChunk(ctx, o, to, chunk)
+		if errors.Is(err, core.ErrStale) && stale < maxGroups {
+			stale++
+			continue
+		}
+		if err != nil {
+			return added, err
+		}
+		added += len(chunk)
+	}
+	return added, nil
+}
+
+func (e *engine) chunk(items []item, copies int) []item {
+	most := min(len(items), max(chunkMessages/copies, 1))
+	if e.capacity > 0 {
+		most = min(most, (e.capacity+1)/2) // so that it fits long before the queue runs dry
+	}
+	n := 0
+	for size := 0; n < most && size < chunkSize; n++ {
+		size += copies * len(items[n].envelope)
+	}
+	return items[:n]
+}
+
+func (e *engine) addChunk(ctx context.Context, o *offer, to targets, items []item) error {
+	full := false
+	try := func() (bool, time.Duration, error) {
+		call := &script.Call{Step: e.offerStep(o, to, items), Replicate: true}
+		if len(items) == 1 && o.taken == "" && e.capacity == 0 {
+			call.Join = offerSettings
+		}
+		_, err := e.obj.Send(ctx, call)
+		if reason, refused := core.Refused(err); refused {
+			if full = reason == "full"; full && o.wait {
+				return false, notify.Fallback, nil
+			}
+			err = e.explainOffer(reason)
+		}
+		return true, 0, err
+	}
+	if e.capacity == 0 {
+		_, _, err := try()
+		return err
+	}
+	err := e.obj.Client.Await(ctx, e.roomChannel(), try)
+	if full && errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, runtime.ErrOutcomeUnknown) && !errors.Is(err, runtime.ErrUnavailable) {
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return err
+}
+
+func (e *engine) offerStep(o *offer, to targets, items []item) script.Step {
+	args := append(make([]any, 0, offerSettings+2*len(items)), o.when, e.capacity, o.taken, to.groups)
+	for _, item := range items {
+		args = append(args, item.id, item.envelope)
+	}
+	return script.Step{Op: offerOp, Keys: to.keys, Args: args}
+}
+
+// stage is send for a step of an atomic commit.
+func stage[V any](tx *core.Tx, e *engine, verb string, c codec.Codec[V], o offer, opts []Option, value V) (id string) {
+	var payload []byte
+	err := cmp.Or(e.obj.Check(), o.configure(opts))
+	if err == nil {
+		payload, err = c.Marshal(value)
+	}
+	id = o.nextID()
+	tx.Add(core.TxStep{
+		Object:    e.obj,
+		Verb:      verb,
+		Explain:   e.explainOffer,
+		Replicate: true,
+		Build: func(ctx context.Context) ([]script.Step, error) {
+			envelope, err := wrap(ctx, &e.obj, o.headers, payload)
+			if err != nil {
+				return nil, err
+			}
+			to, err := e.targets(ctx)
+			return []script.Step{e.offerStep(&o, to, []item{{id, envelope}})}, err
+		},
+	}, err)
+	return id
+}

@@ -1,0 +1,136 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rgen/rgen/internal/keyspace"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/internal/core"
+)
+
+// Declarable is a Queue, a Delayed or a Topic.
+type Declarable interface{ core() *engine }
+
+// Declare lets Resolve find an object by its name. Generated code calls it for each one.
+func Declare(c *runtime.Client, object Declarable) {
+	e := object.core()
+	declaredIn(c).Store(e.name.Object, e)
+}
+
+type declared struct{ sync.Map }
+
+func declaredIn(c *runtime.Client) *declared {
+	return core.Attach((*core.Client)(c), func() *declared { return new(declared) })
+}
+
+// Route is a queue or topic that was found by name, with its values as bytes. It is what adapters
+// such as package watermillredis build on.
+type Route struct {
+	engine   *engine
+	declared bool
+}
+
+// Resolve returns what a name from Queue.Topic or Topic.Topic stands for. Any other name is a topic
+// with the default settings and no groups yet. It does no I/O.
+func Resolve(c *runtime.Client, topic string) Route {
+	name := runtime.Name{Object: topic}
+	if c == nil {
+		return Route{engine: newEngine(nil, name, settings{})}
+	}
+	found, ok := declaredIn(c).Load(topic)
+	if ok {
+		return Route{found.(*engine), true}
+	}
+	label, err := keyspace.ParseLabel(topic)
+	if found, ok = declaredIn(c).Load(label.Object); err != nil || !ok {
+		e := newEngine(c, name, settings{})
+		e.topic = true
+		return Route{engine: e}
+	}
+	like := found.(*engine)
+	name = runtime.Name(like.name)
+	name.Params = nil
+	for _, p := range label.Params {
+		name.Params = append(name.Params, core.NewParam(p.Name, p.Value, nil))
+	}
+	e := newEngine(c, name, like.settings)
+	e.topic, e.groups = like.topic, like.groups
+	return Route{e, true}
+}
+
+// Declared reports whether the schema has the object.
+func (r Route) Declared() bool { return r.declared }
+
+// Message is a message as a Route sends it.
+type Message struct {
+	Payload []byte
+	Headers map[string]string
+	Delay   time.Duration // from now
+	Due     time.Time     // in place of Delay, unless it is zero
+}
+
+// Publish adds messages in order. It waits for room in a queue that has a capacity. After an error
+// some of the first may have been added.
+func (r Route) Publish(ctx context.Context, messages ...Message) error {
+	e := r.core()
+	return e.obj.Do(ctx, "Publish", func(ctx context.Context) (err error) {
+		o, items := offer{wait: true}, make([]item, len(messages))
+		for i, m := range messages {
+			if items[i].envelope, err = wrap(ctx, &e.obj, m.Headers, m.Payload); err != nil {
+				return err
+			}
+			items[i].id = o.nextID()
+		}
+		for from, to := 0, 0; from < len(items) && err == nil; from = to {
+			for o.when = messages[from].when(); to < len(items) && messages[to].when() == o.when; {
+				to++
+			}
+			_, err = e.add(ctx, &o, items[from:to])
+		}
+		return err
+	})
+}
+
+func (m Message) when() string {
+	if m.Due.IsZero() {
+		return after(m.Delay)
+	}
+	return at(m.Due)
+}
+
+// Join returns the queue to consume from. For a topic it registers the group first; a queue has
+// only the default group, whose name is empty. The fields of config that are set replace the
+// schema's, except for Capacity.
+func (r Route) Join(ctx context.Context, group string, config Config[[]byte]) (Queue[[]byte], error) {
+	e := r.core()
+	q := e.queueOf(group)
+	if !e.topic {
+		q.groupsKey = ""
+	}
+	config.Capacity = 0
+	q.settings = config.settings().over(e.settings)
+	if config.Codec == nil {
+		config.Codec = codec.Raw[[]byte]()
+	}
+	err := e.obj.Do(ctx, "Join", func(ctx context.Context) error {
+		switch err := q.check(); {
+		case err != nil:
+			return err
+		case e.topic:
+			return e.addGroup(ctx, group)
+		case group != "":
+			return errors.New("it is a queue, which has no consumer groups; declare it under topics in the schema")
+		}
+		return nil
+	})
+	if err != nil {
+		return Queue[[]byte]{}, err
+	}
+	return Queue[[]byte]{q, config.Codec}, nil
+}
+
+func (r Route) core() *engine { return Queue[[]byte]{engine: r.engine}.core() }
