@@ -29,7 +29,7 @@ type ballot struct {
 type seat struct {
 	asking bool // a request for the vote is in flight, and a release must not overtake it
 	taken  bool // the server has, or may have, the ballot's ticket
-	last   vote // the outcome of that request
+	last   vote // the latest news of the vote
 }
 
 func newBallot(o *core.Object, p *panel) *ballot {
@@ -48,7 +48,7 @@ func (b *ballot) canvass(term time.Duration) *poll {
 	for i := range b.seats {
 		b.mu.Lock()
 		s := &b.seats[i]
-		wanted := !b.over && !s.asking && !s.taken
+		wanted := !b.over && !s.asking && s.last.kind != yes
 		s.asking = s.asking || wanted
 		b.mu.Unlock()
 		if !wanted {
@@ -57,7 +57,7 @@ func (b *ballot) canvass(term time.Duration) *poll {
 		done := func(reply string, err error) {
 			v := voteOf(reply, err)
 			b.mu.Lock()
-			*s = seat{taken: mayHaveRun(err), last: v}
+			*s = seat{taken: s.taken || mayHaveRun(err), last: v}
 			over := b.over
 			b.mu.Unlock()
 			p.cast(i, v)
@@ -127,14 +127,14 @@ func (b *ballot) renew(batch *watchdog.Batch, term time.Duration, done func(erro
 		call := &script.Call{Step: step, Urgent: true, Done: func(reply string, err error) {
 			v := voteOf(reply, err)
 			b.mu.Lock()
-			if seat := &b.seats[i]; v.kind == no && !b.over && seat.taken {
-				seat.taken, seat.last = false, v
+			if v.kind != failed {
+				b.seats[i].last = v
 			}
 			b.mu.Unlock()
 			p.cast(i, v)
 		}}
 		switch {
-		case s.asking:
+		case s.asking && !s.taken:
 			p.cast(i, vote{kind: failed, err: errBehind})
 		case !s.taken:
 			p.cast(i, s.last)

@@ -2,10 +2,12 @@ package lock
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/rgen/rgen/runtime/internal/core"
 	"github.com/rgen/rgen/runtime/internal/notify"
+	"github.com/rgen/rgen/runtime/internal/watchdog"
 )
 
 // Hold is one hold of a QuorumMutex or a RedissonMutex. It is a Lease without a fencing token.
@@ -17,8 +19,18 @@ func (h *Hold) Context() context.Context { return h.lease.Context() }
 // Unlock is Lease.Unlock, except that waiters are only woken, and compete for the lock.
 func (h *Hold) Unlock(ctx context.Context) error { return (*hold)(h).unlock(ctx) }
 
+// begin starts a hold of a lock that has no queue.
+func (h *hold) begin(ctx context.Context, r *request, sent time.Time, lease time.Duration) (*Hold, error) {
+	granted, renewal := r.term(lease)
+	if err := h.start(ctx, r, watchdog.Terms{Sent: sent, Granted: granted, Renewal: renewal}); err != nil {
+		return nil, err
+	}
+	return (*Hold)(h), nil
+}
+
 // attempt tries once for a lock that has no queue. If the lock is busy, it returns no hold and no
 // error, but for how long at most to wait for news. Waited says that an earlier attempt was busy.
+// It fails with errTooSlow if its grant ran out on the way.
 type attempt func(waited bool) (h *Hold, again time.Duration, err error)
 
 // contend repeats an attempt whenever one of the servers announces a release on the channel.
@@ -29,6 +41,9 @@ func contend(ctx context.Context, c *core.Client, r *request, servers []core.Ser
 	var bell notify.Bell
 	for {
 		h, again, err := try(bell != nil)
+		if errors.Is(err, errTooSlow) && r.tooLate() == nil {
+			continue
+		}
 		if h != nil || err != nil {
 			return h, err
 		}

@@ -77,8 +77,8 @@ func (g *gate) do(ctx context.Context, verb string, fn func(context.Context) err
 	return l.hold.run(ctx, fn)
 }
 
-// acquire takes the lock. A place that has expired is never revived: each place has a fresh ticket,
-// so that a grant for an old one cannot be mistaken.
+// acquire takes the lock. Each place in the queue has a fresh ticket, so that a grant for an old
+// one cannot be mistaken.
 func (g *gate) acquire(ctx, values context.Context, r *request) (*Lease, error) {
 	for seenBusy := false; ; seenBusy = true {
 		t, call, err := g.apply(values, r, !r.try)
@@ -92,12 +92,19 @@ func (g *gate) acquire(ctx, values context.Context, r *request) (*Lease, error) 
 		} else if seenBusy {
 			err = interrupted(err, time.Since(t.sent))
 		}
+		if err == nil && stale(t.sent, t.granted) {
+			err = t.confirm(ctx)
+		}
 		if err == nil {
-			return t.begin(values, r, g.config.Lease), nil
+			return t.begin(values, r, g.config.Lease)
 		}
 		t.withdraw(err)
 		switch reason, _ := core.Refused(err); reason {
 		case "gone", "again":
+		case "late":
+			if err := r.tooLate(); err != nil {
+				return nil, err
+			}
 		case "busy":
 			return nil, r.busy()
 		case "lost":
@@ -173,7 +180,7 @@ func (g *gate) await(ctx context.Context, r *request, t *ticket, reply string) e
 		reply, err = g.obj.Send(ctx, &script.Call{
 			Step:      script.Step{Op: stayOp, Keys: t.keys, Args: []any{t.id, script.Millis(t.granted), script.Millis(window)}},
 			Replicate: true,
-			Done:      func(string, error) {}, // the withdrawal that follows covers whatever it did
+			Done:      ignore,
 		})
 		if err != nil {
 			return interrupted(err, time.Since(t.sent))

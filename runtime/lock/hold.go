@@ -9,6 +9,7 @@ import (
 
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/runtime/internal/script"
 	"github.com/rgen/rgen/runtime/internal/watchdog"
 )
 
@@ -34,17 +35,37 @@ type hold struct {
 	unlocked atomic.Bool
 }
 
-// start begins the hold. Its context has the values of ctx, and ends with the holds that ctx has.
-func (h *hold) start(ctx context.Context, r *request, terms watchdog.Terms) {
+// start begins the hold. Its context has the values of ctx, and ends with the holds that the
+// request was made within. It fails if the hold is lost at once.
+func (h *hold) start(ctx context.Context, r *request, terms watchdog.Terms) error {
 	h.began = time.Now()
-	for outer := range holdsOf(ctx) {
-		downgrade := h.shared && !outer.shared && outer.is(&h.obj)
-		if !downgrade && outer.lease.Context().Err() == nil {
+	for _, outer := range r.within {
+		if downgrade := h.shared && !outer.shared && outer.is(&h.obj); !downgrade {
 			terms.Within = append(terms.Within, outer.lease.Context())
 		}
 	}
 	h.obj.Emit(core.Acquired, h.began.Sub(r.began), nil)
 	h.obj.Client.Dog().Start(within(context.WithoutCancel(ctx), h), &h.lease, h, terms)
+	err := h.lease.Lost()
+	if errors.Is(err, runtime.ErrClosed) {
+		return runtime.ErrClosed
+	}
+	return errors.Unwrap(err) // without the object's name, which the call adds
+}
+
+// stale reports whether a grant that was asked for at sent is half used up, as after a long retry.
+// The time since then is all that is known about its age, so it has to be confirmed.
+func stale(sent time.Time, granted time.Duration) bool { return time.Since(sent) > granted/2 }
+
+// giveBack sends the call that releases what a failed request may have won, and waits a moment for it.
+func (h *hold) giveBack(call *script.Call) {
+	gone := make(chan struct{})
+	call.Done = func(string, error) { close(gone) }
+	h.obj.Client.Sender().Go(call)
+	select {
+	case <-gone:
+	case <-time.After(leaveWait):
+	}
 }
 
 func (h *hold) is(o *core.Object) bool { return h.obj.Client == o.Client && h.obj.Key == o.Key }
@@ -132,6 +153,11 @@ func take[H any](ctx context.Context, o *core.Object, verb string, try bool, opt
 		r, err := newRequest(try, opts)
 		if err != nil {
 			return err
+		}
+		for outer := range holdsOf(ctx) {
+			if outer.lease.Context().Err() == nil {
+				r.within = append(r.within, outer)
+			}
 		}
 		if err := o.Client.Enter(); err != nil {
 			return err

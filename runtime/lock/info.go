@@ -71,16 +71,27 @@ func parseHolder(kind string, fields []string) Holder {
 // millis reads a number of milliseconds from a reply.
 func millis(text string) time.Duration { return time.Duration(script.Int(text)) * time.Millisecond }
 
-// force evicts the present holders, a hundred at a time, and none that enter meanwhile.
+// force evicts the present holders, a hundred at a time, and none that enter meanwhile. Holders
+// change places between pages, so it goes over them until it finds none.
 func (g *gate) force(ctx context.Context) (evicted bool, err error) {
 	err = g.obj.Do(ctx, "ForceUnlock", func(ctx context.Context) error {
-		for args := []any(nil); ; {
+		found := false
+		for args := []any{"0"}; ; {
 			reply, err := g.obj.Send(ctx, &script.Call{Step: script.Step{Op: forceOp, Keys: g.keys(), Args: args}})
-			count, upTo, more := strings.Cut(reply, " ")
-			if evicted = evicted || script.Int(count) > 0; !more {
+			if err != nil {
 				return err
 			}
-			args = []any{upTo}
+			fields := strings.Fields(reply)
+			found = found || fields[0] != "0"
+			evicted = evicted || found
+			skip := fields[2]
+			if skip == "-1" {
+				if !found || args[0] == "0" {
+					return nil
+				}
+				skip, found = "0", false
+			}
+			args = []any{skip, fields[1]}
 		}
 	})
 	return evicted, err

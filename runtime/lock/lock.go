@@ -46,6 +46,7 @@ var (
 const (
 	defaultLease = 30 * time.Second
 	minLease     = 100 * time.Millisecond
+	maxLease     = 100 * 365 * 24 * time.Hour // deadlines must not overflow
 )
 
 // Config holds a lock's options from the schema. The zero value has the defaults.
@@ -66,8 +67,8 @@ func (c Config) lease() (time.Duration, error) {
 	switch {
 	case c.Lease == 0:
 		return defaultLease, nil
-	case c.Lease < minLease:
-		return 0, fmt.Errorf("a lease is at least %v, not %v", minLease, c.Lease)
+	case c.Lease < minLease || c.Lease > maxLease:
+		return 0, fmt.Errorf("a lease is %v to 100 years, not %v", minLease, c.Lease)
 	}
 	return c.Lease, nil
 }

@@ -62,6 +62,9 @@ func AllWith[M Member](ctx context.Context, locks []M, opts ...Option) (*Multi, 
 // acquireAll tries every lock in one round trip, keeps those before the first that was busy, and
 // waits for the others one by one.
 func acquireAll(ctx, values context.Context, r *request, gates []*gate) ([]*Lease, error) {
+	if ctx.Err() != nil {
+		return nil, script.Cancelled(ctx)
+	}
 	leases := tryAll(ctx, values, r, gates)
 	for _, g := range gates[len(leases):] {
 		l, err := g.acquire(ctx, values, r)
@@ -102,9 +105,11 @@ func tryAll(ctx, values context.Context, r *request, gates []*gate) (leases []*L
 	gates[0].obj.Client.Sender().Post(calls...)
 	for i, t := range tickets {
 		reply, err := calls[i].Wait(ctx)
-		if err == nil && len(leases) == i {
+		if err == nil && len(leases) == i && !stale(t.sent, t.granted) {
 			t.token = script.Int(reply)
-			leases = append(leases, t.begin(values, r, gates[i].config.Lease))
+			if l, err := t.begin(values, r, gates[i].config.Lease); err == nil {
+				leases = append(leases, l)
+			}
 			continue
 		}
 		t.queued = err == nil

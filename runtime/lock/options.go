@@ -24,8 +24,8 @@ func Wait(d time.Duration) Option {
 // Fixed makes the hold last for d at most, with no renewal. Its context ends a little before that.
 func Fixed(d time.Duration) Option {
 	return Option{func(r *request) error {
-		if r.fixed = d; d < time.Millisecond {
-			return fmt.Errorf("a fixed lease is at least 1ms, not %v", d)
+		if r.fixed = d; d < time.Millisecond || d > maxLease {
+			return fmt.Errorf("a fixed lease is 1ms to 100 years, not %v", d)
 		}
 		return nil
 	}}
@@ -49,6 +49,8 @@ type request struct {
 	until   time.Time
 	fixed   time.Duration
 	permits int
+	within  []*hold // that were live when the call began
+	late    int     // grants that came too late to be of use
 }
 
 const (
@@ -57,7 +59,12 @@ const (
 
 	// A request that has gone unanswered for this long says more about Redis than about the lock.
 	silence = 500 * time.Millisecond
+
+	// maxLate is how often one call asks again after a grant came too late.
+	maxLate = 2
 )
+
+var errTooSlow = fmt.Errorf("%w: it takes longer to answer than the lease lasts", runtime.ErrUnavailable)
 
 func newRequest(try bool, opts []Option) (*request, error) {
 	r := &request{began: time.Now(), try: try, permits: 1}
@@ -94,6 +101,14 @@ func (r *request) busy() error {
 		return errTimedOut
 	}
 	return ErrBusy
+}
+
+// tooLate notes a grant that ran out on its way, and fails once that has happened too often.
+func (r *request) tooLate() error {
+	if r.late++; r.late > maxLate {
+		return errTooSlow
+	}
+	return nil
 }
 
 // nap shortens a sleep to the time that is left, and reports whether there is any.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -42,8 +43,8 @@ func voteOf(reply string, err error) vote {
 // poll gathers the servers' votes on one request.
 type poll struct {
 	panel    *panel
-	thorough bool              // it wants every vote that can be had, not just a majority
-	decided  func(poll *tally) // if set, is called once, in place of a wait
+	thorough bool         // it wants every vote that can be had, not just a majority
+	decided  func(*tally) // if set, is called once, in place of a wait
 	bell     notify.Bell
 
 	mu    sync.Mutex
@@ -165,8 +166,11 @@ func (p *poll) patience(t *tally) (longest time.Duration) {
 func (p *poll) unanswered(t *tally) time.Duration {
 	quiet := make([]time.Duration, len(t.votes))
 	for i, v := range t.votes {
-		if v.kind == pending || v.kind == failed {
+		switch v.kind {
+		case pending:
 			quiet[i] = p.panel.quiet(i)
+		case failed:
+			quiet[i] = math.MaxInt64
 		}
 	}
 	slices.Sort(quiet)

@@ -25,11 +25,7 @@ var (
 	quorumInfoOp    = script.Load(lua, "quorum_info", script.Reads)
 
 	errQuorumHeld = fmt.Errorf("%w, and a quorum lock cannot be re-entered", ErrAlreadyHeld)
-	errTooSlow    = fmt.Errorf("%w: a majority of the quorum servers took longer to answer than the lease lasts", runtime.ErrUnavailable)
 )
-
-// maxLate is how often one call tries again after a majority came too late to be of use.
-const maxLate = 2
 
 // QuorumMutex is a lock on a majority of the independent servers given to runtime.Quorum (Redlock).
 // It works while any minority of them is down, and is neither fair, fenced nor reentrant.
@@ -132,33 +128,29 @@ func (m *QuorumMutex) acquire(ctx, values context.Context, r *request) (*Hold, e
 		return nil, errQuorumHeld
 	}
 	panel := panelOf(m.obj.Client)
-	granted, renewal := r.term(m.lease)
+	granted, _ := r.term(m.lease)
 	var spread time.Duration // of the jitter after split votes
 	return contend(ctx, m.obj.Client, r, panel.servers, m.obj.Key, func(waited bool) (*Hold, time.Duration, error) {
-		for range 1 + maxLate {
-			b, sent := newBallot(&m.obj, panel), time.Now()
-			t, err := b.run(ctx, granted, waited)
-			took := time.Since(sent)
-			if err == nil && t.won() && took < watchdog.Trusted(granted) {
-				b.hold.start(values, r, watchdog.Terms{Sent: sent, Granted: granted, Renewal: renewal})
-				return (*Hold)(&b.hold), 0, nil
+		b, sent := newBallot(&m.obj, panel), time.Now()
+		t, err := b.run(ctx, granted, waited)
+		took := time.Since(sent)
+		if err == nil && t.won() {
+			if took < watchdog.Trusted(granted) {
+				held, err := b.hold.begin(values, r, sent, m.lease)
+				return held, 0, err
 			}
-			// If losers woke each other they would spin for as long as a holder left them a server.
-			b.end(nil, err == nil && !t.won())
-			if err != nil {
-				return nil, 0, err
-			}
-			if t.won() {
-				continue
-			}
-			if left, held := t.holder(); held {
-				spread = 0
-				return nil, left, nil
-			}
-			spread = min(max(2*spread, 4*min(took, stall), time.Millisecond), notify.Fallback)
-			return nil, spread/4 + rand.N(spread), nil
+			err = errTooSlow
 		}
-		return nil, 0, errTooSlow
+		// If losers woke each other they would spin for as long as a holder left them a server.
+		if b.end(nil, err == nil); err != nil {
+			return nil, 0, err
+		}
+		if left, held := t.holder(); held {
+			spread = 0
+			return nil, left, nil
+		}
+		spread = min(max(2*spread, 4*min(took, stall), time.Millisecond), notify.Fallback)
+		return nil, spread/4 + rand.N(spread), nil
 	})
 }
 

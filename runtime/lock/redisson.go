@@ -116,7 +116,7 @@ func (m *RedissonMutex) acquire(ctx, values context.Context, r *request) (*Hold,
 		return nil, err
 	}
 	c := m.obj.Client
-	granted, renewal := r.term(m.config.Lease)
+	granted, _ := r.term(m.config.Lease)
 	return contend(ctx, c, r, []core.Server{{Hub: c.Hub()}}, redissonChannel(m.obj.Key), func(waited bool) (*Hold, time.Duration, error) {
 		h := new(redissonHold)
 		h.hold.obj, h.hold.proto = m.obj, h
@@ -129,19 +129,29 @@ func (m *RedissonMutex) acquire(ctx, values context.Context, r *request) (*Hold,
 
 		sent := time.Now()
 		_, err := m.obj.Send(ctx, &script.Call{Step: h.step(redissonAcquireOp, args...), Replicate: true, Done: h.undo})
+		won := mayHaveRun(err)
+		if err == nil && stale(sent, granted) {
+			sent = time.Now()
+			_, err = m.obj.Send(ctx, &script.Call{Step: h.step(redissonRenewOp, args[0]), Replicate: true, Done: ignore})
+		}
 		reason, refused := core.Refused(err)
 		switch {
 		case err == nil:
-			h.hold.start(values, r, watchdog.Terms{Sent: sent, Granted: granted, Renewal: renewal})
-			return (*Hold)(&h.hold), 0, nil
-		case refused && outer == nil:
-			return nil, millis(string(reason)), nil
-		case refused:
+			held, err := h.hold.begin(values, r, sent, m.config.Lease)
+			return held, 0, err
+		case refused && outer != nil:
 			err = lost(watchdog.ErrGone)
+		case refused && won:
+			return nil, 0, errTooSlow
+		case refused:
+			return nil, millis(string(reason)), nil
 		case waited:
 			err = interrupted(err, time.Since(sent))
 		}
-		h.withdraw(err, outer != nil)
+		// The holds that it would have re-entered may have ended, and left the last release to it.
+		if last := h.leave(); won || last && outer != nil {
+			h.hold.giveBack(h.farewell())
+		}
 		return nil, 0, err
 	})
 }
@@ -223,14 +233,6 @@ func (h *redissonHold) abandon(b *watchdog.Batch) { b.Add(h.hold.obj.Client.Send
 // undo gives back what a request won after its caller had left.
 func (h *redissonHold) undo(_ string, err error) {
 	if mayHaveRun(err) {
-		h.hold.obj.Client.Sender().Go(h.farewell())
-	}
-}
-
-// withdraw gives up a hold whose request failed with err. The holds that it would have re-entered
-// may have ended meanwhile, and left the last release to it.
-func (h *redissonHold) withdraw(err error, reentry bool) {
-	if h.leave() && reentry || mayHaveRun(err) {
 		h.hold.obj.Client.Sender().Go(h.farewell())
 	}
 }

@@ -65,7 +65,7 @@ type ticket struct {
 
 	sent    time.Time     // when the last confirmed request was sent
 	granted time.Duration // for how long from then Redis keeps the hold
-	queued  bool
+	queued  bool          // Redis is known to have the ticket
 
 	// Guarded by inbox.mu:
 	bell    notify.Bell
@@ -82,12 +82,27 @@ func newTicket(g *gate) *ticket {
 }
 
 // begin turns an admitted ticket into a lease.
-func (t *ticket) begin(ctx context.Context, r *request, lease time.Duration) *Lease {
+func (t *ticket) begin(ctx context.Context, r *request, lease time.Duration) (*Lease, error) {
 	_, renewal := r.term(lease)
-	t.hold.start(ctx, r, watchdog.Terms{Sent: t.sent, Granted: t.granted, Renewal: renewal})
+	if err := t.hold.start(ctx, r, watchdog.Terms{Sent: t.sent, Granted: t.granted, Renewal: renewal}); err != nil {
+		return nil, err
+	}
 	t.inbox.started(t)
-	return (*Lease)(t)
+	return (*Lease)(t), nil
 }
+
+// confirm renews a grant that may be stale. It refuses with "late" if the grant has run out.
+func (t *ticket) confirm(ctx context.Context) error {
+	t.queued, t.sent = true, time.Now()
+	_, err := t.hold.obj.Send(ctx, &script.Call{Step: t.step(renewOp, script.Millis(t.granted)), Replicate: true, Done: ignore})
+	if _, refused := core.Refused(err); refused {
+		return script.Refusal("late")
+	}
+	return err
+}
+
+// ignore is the Done of a call whose effects a later release covers.
+func ignore(string, error) {}
 
 func (t *ticket) step(op *script.Op, args ...any) script.Step {
 	return script.Step{Op: op, Keys: t.keys, Args: append([]any{t.id}, args...)}
@@ -123,11 +138,5 @@ func (t *ticket) withdraw(err error) {
 	if _, refused := core.Refused(err); refused || !t.queued && !mayHaveRun(err) {
 		return
 	}
-	gone := make(chan struct{})
-	call.Done = func(string, error) { close(gone) }
-	t.hold.obj.Client.Sender().Go(call)
-	select {
-	case <-gone:
-	case <-time.After(leaveWait):
-	}
+	t.hold.giveBack(call)
 }

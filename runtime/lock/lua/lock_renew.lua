@@ -2,6 +2,7 @@
 -- KEYS: lock, holders, waiters    ARGV: ticket, lease
 -- Refuses: "lost"
 --include lock_holds
+--include lock_expire
 
 return function(keys, ticket, lease)
   local how = holds(keys, ticket)
@@ -13,8 +14,7 @@ return function(keys, ticket, lease)
   end
   local expiry = now() + lease
   local ends = int(math.max(expiry, tonumber(redis.call('HGET', keys[1], 'ends'))))
-  redis.call('PEXPIREAT', keys[1], ends) -- a write that a full server allows, so it allows the rest
+  expire(keys, ends) -- a write that a full server allows, so it allows the rest
   redis.call('HSET', keys[1], 'ends', ends)
   redis.call('ZADD', keys[2], int(expiry), ticket)
-  redis.call('PEXPIREAT', keys[2], ends)
 end

@@ -1,6 +1,7 @@
 -- A lock that has more than one ticket, or is about to. Call save after any change.
 --include lock_token
 --include lock_entry
+--include lock_expire
 
 local lock, holders, waiters = keys[1], keys[2], keys[3]
 local millis = now()
@@ -11,17 +12,19 @@ local expired = redis.call('ZRANGEBYSCORE', holders, '-inf', int(millis), 'LIMIT
 local head = redis.call('ZRANGE', waiters, '0', '0')[1]
 local token, used = tonumber(found[3] or 0), tonumber(found[4] or 0)
 local arrivals, ends = tonumber(found[5] or 0), tonumber(found[6] or 0)
+if keys[4] then
+  counted(keys[4]) -- if it is unreadable, fail before the first write
+end
 
--- Makes the lock and one of its indexes last at least until expiry.
-local function keep(index, expiry)
+-- Gives a holder its expiry.
+local function keep(ticket, expiry)
+  redis.call('ZADD', holders, int(expiry), ticket)
   ends = math.max(ends, expiry)
-  redis.call('PEXPIREAT', index, int(ends))
 end
 
 local function hold(ticket, its_token, since, terms, expiry)
   redis.call('HSET', lock, ticket, string.format('%d %d %s', its_token, since, terms))
-  redis.call('ZADD', holders, int(expiry), ticket)
-  keep(holders, expiry)
+  keep(ticket, expiry)
   used = used + string.match(terms, '^%d+')
 end
 
@@ -81,7 +84,7 @@ end
 -- Gives a waiter its place, or extends it.
 local function place(ticket, terms, window)
   redis.call('HSET', lock, ticket, string.format('0 %d %s', millis + window, terms))
-  keep(waiters, millis + window)
+  ends = math.max(ends, millis + window)
 end
 
 -- The reply to a waiter: minus the milliseconds after which a holder may have expired.
@@ -96,16 +99,20 @@ local function save()
     return
   end
   redis.call('HSET', lock, 'token', int(token), 'used', int(used), 'arrivals', int(arrivals), 'ends', int(ends))
-  redis.call('PEXPIREAT', lock, int(ends))
+  expire(keys, int(ends))
 end
 
-if found[4] then
+if found[4] and (used == 0 or redis.call('EXISTS', holders) == 1) then
   for _, ticket in ipairs(expired) do
     remove(ticket)
   end
 else
-  -- Indexes can be left over only if somebody deleted the hash.
+  -- If the hash or the holders were deleted or evicted, what is left of the lock goes too.
   redis.call('UNLINK', holders, waiters)
+  if found[4] then
+    redis.call('UNLINK', lock)
+    used = 0
+  end
   expired, head = {}, nil
   if found[1] then
     local left = redis.call('PTTL', lock)

@@ -8,13 +8,15 @@ return function(keys, ticket, lease, window)
   end
 
   --include lock_state
-  keep(lock, millis + window) -- a write that a full server allows, so it allows the rest
+  redis.call('PEXPIREAT', lock, int(math.max(ends, millis + window))) -- a write that a full server allows, so it allows the rest
   local function look()
     return parse(redis.call('HGET', lock, ticket) or '')
   end
   local mine, _, terms = look()
-  if mine == 0 then
+  if mine == 0 and redis.call('ZSCORE', waiters, ticket) then
     place(ticket, terms, window)
+  elseif mine == 0 then
+    remove(ticket) -- the waiters were deleted or evicted
   end
   local settled = settle()
   mine = look()
@@ -22,8 +24,7 @@ return function(keys, ticket, lease, window)
   if mine == 0 then
     reply, reason = patience(settled), nil
   elseif mine and tonumber(redis.call('ZSCORE', holders, ticket) or 0) > millis then
-    redis.call('ZADD', holders, int(millis + lease), ticket)
-    keep(holders, millis + lease)
+    keep(ticket, millis + lease)
     reply, reason = int(mine), nil
   end
   save()
