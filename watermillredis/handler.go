@@ -1,0 +1,43 @@
+package watermillredis
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/queue"
+)
+
+// Source is a queue, a delayed queue or a topic whose values are of type V.
+type Source[V any] interface {
+	Topic() string
+	Codec() codec.Codec[V]
+}
+
+// Handler returns a router's handler that decodes each payload with source's codec, and calls
+// handle with the value and the message's context.
+//
+// If handle's error leads to a Nack, it is the reason that a dead letter shows, and
+// queue.Permanent and queue.RetryAfter have their effect. A payload that cannot be decoded goes to
+// the dead letters at once; that ends the message's context, so middleware does not retry it.
+func Handler[V any](source Source[V], handle func(ctx context.Context, value V) error) message.NoPublishHandlerFunc {
+	values := source.Codec()
+	return func(msg *message.Message) error {
+		value, err := values.Unmarshal(msg.Payload)
+		undecodable := err != nil
+		if undecodable {
+			err = queue.Permanent(fmt.Errorf("payload for %s: %w", source.Topic(), err))
+		} else {
+			err = handle(msg.Context(), value)
+		}
+		if v := visitOf(msg); v != nil && err != nil {
+			v.failure.Store(&err)
+			if undecodable && msg.Nack() {
+				<-v.Done()
+			}
+		}
+		return err
+	}
+}

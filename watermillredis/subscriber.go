@@ -1,0 +1,151 @@
+package watermillredis
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill"
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/queue"
+)
+
+const defaultCloseTimeout = 5 * time.Second
+
+// SubscriberConfig configures a Subscriber. Only Client is required.
+type SubscriberConfig struct {
+	// Client is what a generated Store's Client method returns.
+	Client *runtime.Client
+
+	// ConsumerGroup is the group to join. Every group gets every message of a topic, and the
+	// subscriptions of one group share them. Empty is the default group, and the only one of a queue.
+	ConsumerGroup string
+
+	// Concurrency is how many unacknowledged messages each subscription has out at once. The
+	// default is one, which together with queue.NoBackoff keeps the order even across Nacks.
+	Concurrency int
+
+	// MaxAttempts, Backoff, MaxBackoff and Lease are as in queue.Config. Those that are set replace
+	// the schema's.
+	MaxAttempts         int
+	Backoff, MaxBackoff time.Duration
+	Lease               time.Duration
+
+	// CloseTimeout is how long a subscription that is ending waits for the Ack or Nack of the
+	// messages it has out. The default is 5 s. Keep it below the router's CloseTimeout.
+	CloseTimeout time.Duration
+
+	// Strict refuses topics that the schema lacks, with ErrUnknownTopic.
+	Strict bool
+}
+
+// Subscriber is a message.Subscriber. It is safe for concurrent use.
+type Subscriber struct {
+	config SubscriberConfig
+	logger watermill.LoggerAdapter
+
+	mu      sync.Mutex // orders the start of a subscription and Close
+	closing context.Context
+	close   context.CancelFunc
+	running sync.WaitGroup
+}
+
+var (
+	_ message.Subscriber           = (*Subscriber)(nil)
+	_ message.SubscribeInitializer = (*Subscriber)(nil)
+)
+
+// NewSubscriber returns a subscriber. It does not contact Redis. The logger may be nil.
+func NewSubscriber(config SubscriberConfig, logger watermill.LoggerAdapter) (*Subscriber, error) {
+	switch {
+	case config.Client == nil:
+		return nil, errNoClient
+	case config.Concurrency < 0:
+		return nil, fmt.Errorf("watermillredis: Concurrency is positive, not %d", config.Concurrency)
+	case config.CloseTimeout < 0:
+		return nil, fmt.Errorf("watermillredis: CloseTimeout is positive, not %v", config.CloseTimeout)
+	}
+	config.Concurrency = cmp.Or(config.Concurrency, 1)
+	config.CloseTimeout = cmp.Or(config.CloseTimeout, defaultCloseTimeout)
+	if logger == nil {
+		logger = watermill.NopLogger{}
+	}
+	s := &Subscriber{config: config, logger: logger}
+	s.closing, s.close = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// SubscribeInitialize registers the consumer group, which gets the topic's messages from then on.
+func (s *Subscriber) SubscribeInitialize(topic string) error {
+	_, err := s.join(s.closing, topic)
+	return err
+}
+
+// Subscribe registers the consumer group and delivers its messages until ctx ends or the subscriber
+// is closed. A subscription outlasts outages. An error that retrying cannot mend is logged, and
+// ends it.
+//
+// A message's context has the values of ctx. It ends on Ack or Nack, when the subscription begins
+// to end, and when the message's lease is lost, then with a cause that matches queue.ErrLost.
+//
+// An ending subscription gives back at once what it has not delivered, waits up to CloseTimeout for
+// the rest, gives back whatever of that got no Ack, and then closes the channel. None of this costs
+// a message an attempt.
+func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	detach := context.AfterFunc(s.closing, func() { cancel(ErrClosed) })
+	end := func() {
+		detach()
+		cancel(nil)
+	}
+	from, err := s.join(ctx, topic)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Err() != nil {
+		err = ErrClosed
+	}
+	if err != nil {
+		end()
+		return nil, err
+	}
+	sub := &subscription{
+		life:         ctx,
+		out:          make(chan *message.Message),
+		closeTimeout: s.config.CloseTimeout,
+		logger:       s.logger.With(watermill.LogFields{"topic": topic, "consumer_group": s.config.ConsumerGroup}),
+	}
+	s.running.Go(func() {
+		defer end()
+		sub.run(from, s.config.Concurrency)
+	})
+	return sub.out, nil
+}
+
+// Close ends every subscription as Subscribe describes, and returns once their channels are closed.
+// It never fails, and closing twice is harmless.
+func (s *Subscriber) Close() error {
+	s.mu.Lock()
+	s.close()
+	s.mu.Unlock()
+	s.running.Wait()
+	return nil
+}
+
+func (s *Subscriber) join(ctx context.Context, topic string) (queue.Queue[[]byte], error) {
+	if s.closing.Err() != nil {
+		return queue.Queue[[]byte]{}, ErrClosed
+	}
+	c := &s.config
+	route, err := resolve(c.Client, topic, c.Strict)
+	if err != nil {
+		return queue.Queue[[]byte]{}, err
+	}
+	return route.Join(ctx, c.ConsumerGroup, queue.Config[[]byte]{
+		Lease: c.Lease, MaxAttempts: c.MaxAttempts, Backoff: c.Backoff, MaxBackoff: c.MaxBackoff,
+	})
+}

@@ -1,0 +1,44 @@
+// Package watermillredis is a Watermill Pub/Sub on rgen's queues and topics.
+//
+// A Watermill topic is what Topic returns for a queue, delayed queue or topic of the schema, so
+// typed producers and consumers share their messages with Watermill's. Any other name is a durable
+// topic with default settings. Delivery is at least once. Metadata are the message's headers, and
+// Watermill's delay metadata are obeyed.
+//
+// Publishers and subscribers borrow their runtime.Client and never close it.
+package watermillredis
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/queue"
+)
+
+// UUIDHeader is the header in which a message's UUID travels. A message without it, such as one
+// from a typed Offer, has its id in the queue as its UUID.
+const UUIDHeader = "_watermill_message_uuid"
+
+var (
+	// ErrClosed means that the Publisher or Subscriber is closed. A closed client gives
+	// runtime.ErrClosed instead.
+	ErrClosed = errors.New("watermillredis: closed")
+
+	// ErrUnknownTopic means that Strict is set and the schema lacks the topic.
+	ErrUnknownTopic = errors.New("watermillredis: the schema has no such queue or topic")
+
+	errNoClient   = errors.New("watermillredis: the config has no Client")
+	errNilMessage = errors.New("watermillredis: a message is nil")
+)
+
+func resolve(client *runtime.Client, topic string, strict bool) (queue.Route, error) {
+	if topic == "" {
+		return queue.Route{}, errors.New("watermillredis: the topic is empty")
+	}
+	route := queue.Resolve(client, topic)
+	if strict && !route.Declared() {
+		return queue.Route{}, fmt.Errorf("%w: %q", ErrUnknownTopic, topic)
+	}
+	return route, nil
+}
