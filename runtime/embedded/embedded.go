@@ -8,10 +8,11 @@ package embedded
 import (
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/runtime/internal/core"
 )
 
 // A Server is a running in-process server. It is safe for concurrent use.
@@ -21,9 +22,10 @@ type Server struct {
 	clock *clock
 	gate  *gate
 
-	mu      sync.Mutex
-	clients []*redis.Client
-	closed  bool
+	mu        sync.Mutex
+	clients   []*redis.Client
+	followers map[*core.Client]struct{}
+	closed    bool
 }
 
 // Start starts an empty server. The caller must close it.
@@ -33,7 +35,10 @@ func Start() (*Server, error) {
 		return nil, fmt.Errorf("embedded: start server: %w", err)
 	}
 	clock := newClock(mini)
-	return &Server{mini: mini, addr: mini.Addr(), clock: clock, gate: openGate(mini.Server(), clock)}, nil
+	return &Server{
+		mini: mini, addr: mini.Addr(), clock: clock, gate: openGate(mini.Server(), clock),
+		followers: map[*core.Client]struct{}{},
+	}, nil
 }
 
 // TB is the part of testing.TB that [ForTest] uses.
@@ -67,13 +72,7 @@ func (s *Server) Client() redis.UniversalClient {
 	} else {
 		s.clients = append(s.clients, rdb)
 	}
-	return rdb
-}
-
-// Advance moves the server's clock forward by d: TIME jumps, and keys whose
-// time to live has run out are gone. A negative d does nothing.
-func (s *Server) Advance(d time.Duration) {
-	s.gate.between(func() { s.clock.advance(max(d, 0)) })
+	return &client{rdb, s}
 }
 
 // Close closes the server's clients and stops it. Further calls do nothing.

@@ -195,6 +195,11 @@ func (d *Dog) Close(reason error) {
 	d.closed = reason
 	d.timer.Stop()
 	d.mu.Unlock()
+	d.LoseAll(reason)
+}
+
+// LoseAll makes every present lease lost for the given reason.
+func (d *Dog) LoseAll(reason error) {
 	var b Batch
 	for _, l := range d.all() {
 		l.lose(&b, reason)
