@@ -14,6 +14,10 @@ import (
 const (
 	maxLatitude = 85.05112878 // where the map of Redis ends
 	maxNearby   = 10_000
+
+	// insideEdge is about a centimetre, in degrees. A point right on the northern or eastern edge
+	// would fall outside the last cell of the geohash.
+	insideEdge = 1e-7
 )
 
 // Point is a place on Earth, in degrees. Lat is within ±85.05112878, and Lon within ±180.
@@ -51,7 +55,8 @@ func (g Geo[V]) Add(ctx context.Context, value V, at Point) (added bool, err err
 		if err != nil {
 			return false, err
 		}
-		n, err := g.object.command(ctx, growOp, 0, "GEOADD", at.Lon, at.Lat, text)
+		lon, lat := min(at.Lon, 180-insideEdge), min(at.Lat, maxLatitude-insideEdge)
+		n, err := g.object.command(ctx, growOp, 0, "GEOADD", lon, lat, text)
 		return n > 0, err
 	})
 }

@@ -23,12 +23,15 @@ end
 
 -- Returns the value of an entry, or false if it is absent or has expired.
 local function read(map, field)
-  if map.values[field] == nil then
-    local value = not map.cleared and redis.call('HGET', map.keys[1], field)
+  if map.values[field] == nil and not map.cleared then
+    local value = redis.call('HGET', map.keys[1], field)
     local ends = value and map.timed and redis.call('ZSCORE', map.keys[3], field)
-    map.values[field], map.ends[field] = not (ends and tonumber(ends) <= now()) and value, ends
+    if ends and tonumber(ends) <= now() then
+      value = false
+    end
+    map.values[field], map.ends[field] = value, ends
   end
-  return map.values[field]
+  return map.values[field] or false
 end
 
 -- Follows every write to a map in which something expires. It drops more expired entries than the

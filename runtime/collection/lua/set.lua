@@ -5,10 +5,10 @@ local function change(keys, member, strict, present, command, reason)
   set.members = set.members or {}
   if strict then
     local was = set.members[member]
-    if was == nil then
-      was = not set.cleared and redis.call('SISMEMBER', keys[1], member) == 1
+    if was == nil and not set.cleared then
+      was = redis.call('SISMEMBER', keys[1], member) == 1
     end
-    if was == present then
+    if (was or false) == present then
       return false, reason
     end
   end

@@ -8,11 +8,13 @@ local function add_floats(a, b)
   if not ok then
     return
   end
-  local text
-  for _, format in ipairs({ '%.15g', '%.16g', '%.17g' }) do
-    text = string.format(format, sum)
-    if text + 0 == sum then
-      break
+  local text = string.format('%.17g', sum)
+  if math.abs(sum) < 1e308 then -- fewer digits could round past the largest double
+    for _, format in ipairs({ '%.16g', '%.15g' }) do
+      local shorter = string.format(format, sum)
+      if shorter + 0 == sum then
+        text = shorter
+      end
     end
   end
   return text, function(limit)
