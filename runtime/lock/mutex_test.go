@@ -3,7 +3,6 @@ package lock_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"testing"
@@ -12,46 +11,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/redistest"
-	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/lock"
 )
-
-func newClient(t *testing.T, rdb redis.UniversalClient, opts ...runtime.Option) *runtime.Client {
-	t.Helper()
-	c, err := runtime.New(rdb, opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
-	return c
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func wantErr(t *testing.T, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Fatalf("got error %v, want %v", got, want)
-	}
-}
-
-func awaitWaiters(t *testing.T, info func(context.Context) (lock.Info, error), n int) {
-	t.Helper()
-	redistest.Eventually(t, func(ctx context.Context) error {
-		got, err := info(ctx)
-		if err == nil && got.Waiters != n {
-			err = fmt.Errorf("%d waiters, want %d", got.Waiters, n)
-		}
-		return err
-	})
-}
-
-var orders = runtime.Name{Object: "Orders"}
 
 func TestMutexExcludesAndNamesItsHolder(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {

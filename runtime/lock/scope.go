@@ -24,12 +24,12 @@ func (s *scope) Value(key any) any {
 
 func within(ctx context.Context, h *hold) context.Context { return &scope{ctx, h} }
 
-// holdsOf yields the live holds that ctx comes from, the innermost first.
+// holdsOf yields the holds that ctx comes from, live or not, the innermost first.
 func holdsOf(ctx context.Context) iter.Seq[*hold] {
 	return func(yield func(*hold) bool) {
 		for {
 			s, ok := ctx.Value(scopeKey{}).(*scope)
-			if !ok || s.hold.lease.Live() && !yield(s.hold) {
+			if !ok || !yield(s.hold) {
 				return
 			}
 			ctx = s.Context
@@ -42,7 +42,7 @@ func reentry(ctx context.Context, o *core.Object, reentrant, shared bool) (*hold
 	var err error
 	for outer := range holdsOf(ctx) {
 		switch {
-		case !outer.is(o):
+		case !outer.is(o) || !outer.lease.Live():
 		case outer.shared && !shared:
 			err = errUpgrade
 		case !reentrant:

@@ -27,8 +27,13 @@ func (l *Lease) Token() int64 { return l.token }
 // returns ErrLost if the lease had been lost, and ErrNotHeld if it had been unlocked already.
 func (l *Lease) Unlock(ctx context.Context) error { return l.hold.unlock(ctx) }
 
-// Guard makes the commit fail with ErrLost unless Redis finds that the lease still holds.
+// Guard makes the commit fail with ErrLost unless Redis finds that the lease still holds. The
+// Guard of a nil lease always fails it.
 func (l *Lease) Guard(tx *runtime.Tx) {
+	if l == nil {
+		(*core.Tx)(tx).Add(core.TxStep{Object: core.Object{Key: "with no lease"}, Verb: "Guard"}, lost(ErrNotHeld))
+		return
+	}
 	err := l.hold.lease.Lost()
 	if l.hold.unlocked.Load() {
 		err = lost(ErrNotHeld)
@@ -44,8 +49,8 @@ func (l *Lease) Guard(tx *runtime.Tx) {
 	}, err)
 }
 
-// Held returns the innermost live lease that ctx comes from, or nil. It gives the function that Do
-// runs its Token and Guard.
+// Held returns the innermost lease that ctx comes from, or nil. It gives the function that Do runs
+// its Token and Guard. It returns the lease even once that has ended, so that its Guard refuses.
 func Held(ctx context.Context) *Lease {
 	for h := range holdsOf(ctx) {
 		if t, ok := h.proto.(*ticket); ok {
