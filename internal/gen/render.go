@@ -45,7 +45,9 @@ func Render(s *schema.Schema, pkg string) ([]byte, error) {
 	if err := f.Render(&raw); err != nil {
 		return nil, fmt.Errorf("rendering %s: %w", s.File, err)
 	}
-	source, err := format.Source(raw.Bytes())
+	// jennifer puts a space after each comment, and gofmt would not treat a
+	// comment above an indented declaration as its doc until a second run.
+	source, err := format.Source(bytes.ReplaceAll(raw.Bytes(), []byte("\n "), []byte("\n")))
 	if err != nil {
 		return nil, fmt.Errorf("formatting the code for %s: %w", s.File, err)
 	}

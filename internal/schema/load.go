@@ -13,10 +13,9 @@ import (
 	"golang.org/x/mod/module"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-)
 
-// DefaultPrefix starts the keys of a schema that names no prefix.
-const DefaultPrefix = "rgen"
+	"github.com/rgen/rgen/internal/keyspace"
+)
 
 const (
 	maxFileSize = 4 << 20
@@ -49,7 +48,7 @@ func Parse(file string, data []byte) (*Schema, error) {
 		structs: map[string]*Struct{},
 		locals:  map[string]bool{},
 	}
-	l.schema = &Schema{File: file, Prefix: DefaultPrefix, Imports: map[string]string{}, source: l.source, prefixPos: Pos{1, 1}}
+	l.schema = &Schema{File: file, Prefix: keyspace.DefaultPrefix, Imports: map[string]string{}, source: l.source, prefixPos: Pos{1, 1}}
 	if len(data) > maxFileSize {
 		l.errorf(Pos{1, 1}, "", "the schema is larger than the limit of %d MiB", maxFileSize>>20)
 		return nil, l.err()
@@ -93,7 +92,7 @@ type heading struct {
 var headings = []heading{
 	{"version", "The version of the schema language.", object{"enum": []any{1, "1"}}, (*loader).readVersion},
 	{"package", "The generated package's name. Default: the package in the output's directory.", packageName.json, (*loader).readPackage},
-	{"prefix", "Starts every key and channel. Default: " + DefaultPrefix + ".", prefix.json, (*loader).readPrefix},
+	{"prefix", "Starts every key and channel. Default: " + keyspace.DefaultPrefix + ".", prefix.json, (*loader).readPrefix},
 	{"initialisms", "Words that Go names spell in capitals, besides the usual ones such as ID and URL.", initialismsJSON, (*loader).readInitialisms},
 	{"imports", "Import paths, by the names that types use for them. time needs no entry.", importsJSON, (*loader).readImports},
 	{"types", "Structs for rgen to write.", typesJSON, (*loader).readStructs},
@@ -170,12 +169,10 @@ func (l *loader) readPackage(e entry) {
 	l.schema.Package, _ = packageName.read(l, e).(string)
 }
 
-var prefixPattern = regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,128}$`)
-
-var prefix = scalar("1 to 128 ASCII letters, digits or any of _ - . : /",
-	object{"type": scalarTypes, "pattern": prefixPattern.String()},
+var prefix = scalar("up to 128 bytes of letters, digits and _ - . : /",
+	object{"type": scalarTypes, "pattern": `^[\p{L}\p{Nd}_.:/-]{1,128}$`},
 	func(n *yaml.Node) (any, string) {
-		if !prefixPattern.MatchString(n.Value) {
+		if keyspace.CheckPrefix(n.Value) != nil {
 			return nil, ""
 		}
 		return n.Value, ""

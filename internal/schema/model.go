@@ -10,7 +10,7 @@ import "fmt"
 type Schema struct {
 	File    string    // as given to Load or Parse
 	Package string    // empty if the file does not say
-	Prefix  string    // DefaultPrefix if the file does not say
+	Prefix  string    // the default if the file does not say
 	Structs []*Struct // in file order
 	Objects []*Object // in file order
 
