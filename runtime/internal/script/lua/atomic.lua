@@ -2,13 +2,13 @@
 -- Lua cannot roll back, so all of them are checked before the first one writes.
 -- Refuses with: the index of the step, a space, its reason
 local function perform()
-  local count = tonumber(ARGV[arg_at])
-  arg_at = arg_at + 1
-  drafts = {}
+  local count = tonumber(ARGV[at.arg])
+  at.arg = at.arg + 1
+  at.drafts = {}
   local commits, stopped = {}, nil
   for step = 0, count - 1 do
-    local op = ops[tonumber(ARGV[arg_at])]
-    arg_at = arg_at + 1
+    local op = ops[tonumber(ARGV[at.arg])]
+    at.arg = at.arg + 1
     local ok, reply, commit = plan(stopped and type or op) -- type only steps over the arguments
     if not stopped then
       if not ok then

@@ -35,7 +35,7 @@ if recorded then
 end
 
 local out, size, call = {}, 0, 0
-while ARGV[arg_at] do
+while ARGV[at.arg] do
   local ok, reply, reason = perform()
   local mark = '+'
   if not ok then

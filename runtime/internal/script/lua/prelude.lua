@@ -16,12 +16,15 @@ local function int(n)
   return string.format('%d', n)
 end
 
-local drafts
+-- Where the script is in KEYS and ARGV, the last step's keys, and the drafts of an Atomic. They are
+-- not locals because the embedded server's Lua detaches those from their closures after an error.
+local at = { key = 1, arg = 2, keys = false, drafts = false }
 
 -- Returns the table in which the steps of one Atomic note what they are going to write to a key,
 -- so that later steps can check against it. It also makes sure that the key is missing or has the
 -- given type. A single call has no later steps and gets an empty table.
 local function draft(key, kind)
+  local drafts = at.drafts
   if not drafts then
     return {}
   end
@@ -35,16 +38,14 @@ local function draft(key, kind)
   return drafts[key]
 end
 
-local key_at, arg_at, keys = 1, 2, nil
-
 -- Runs the checks of the next step in ARGV, which is laid out as: number of keys (0 for the keys
 -- of the step before), number of arguments, arguments.
 local function plan(op)
-  local key_count, first = tonumber(ARGV[arg_at]), arg_at + 2
-  arg_at = first + ARGV[arg_at + 1]
+  local key_count, first = tonumber(ARGV[at.arg]), at.arg + 2
+  at.arg = first + ARGV[first - 1]
   if key_count > 0 then
-    keys = { unpack(KEYS, key_at, key_at + key_count - 1) }
-    key_at = key_at + key_count
+    at.keys = { unpack(KEYS, at.key, at.key + key_count - 1) }
+    at.key = at.key + key_count
   end
-  return pcall(op, keys, unpack(ARGV, first, arg_at - 1))
+  return pcall(op, at.keys, unpack(ARGV, first, at.arg - 1))
 end

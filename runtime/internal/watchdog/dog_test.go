@@ -1,0 +1,110 @@
+package watchdog
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const term = 30 * time.Second
+
+// keeper answers each renewal as its test says.
+type keeper struct {
+	Lease
+	answer   func(done func(error))
+	renewals atomic.Int32
+	drops    atomic.Int32
+}
+
+func (k *keeper) Renew(_ *Batch, _ time.Duration, done func(error)) {
+	k.renewals.Add(1)
+	k.answer(done)
+}
+func (k *keeper) Loss(reason error) error { return reason }
+func (k *keeper) Drop(*Batch, error)      { k.drops.Add(1) }
+
+func start(d *Dog, answer func(done func(error))) *keeper {
+	k := &keeper{answer: answer}
+	d.Start(context.Background(), &k.Lease, k, Terms{Sent: time.Now(), Granted: term, Renewal: term})
+	return k
+}
+
+func TestLeaseIsRenewedEveryThirdUntilStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := start(New(), func(done func(error)) { done(nil) })
+		time.Sleep(10*term + time.Second)
+		if n := k.renewals.Load(); !k.Stop() || n != 30 {
+			t.Fatalf("%d renewals, lost with %v", n, k.Lost())
+		}
+		time.Sleep(term)
+		if k.renewals.Load() != 30 || k.drops.Load() != 0 || k.Lost() != nil {
+			t.Fatal("a stopped lease was renewed or lost")
+		}
+	})
+}
+
+func TestLossIsCountedFromWhenTheLastConfirmedRenewalWasSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var answered atomic.Bool
+		began := time.Now()
+		k := start(New(), func(done func(error)) {
+			if !answered.Swap(true) {
+				time.AfterFunc(term/2, func() { done(nil) })
+			}
+		})
+		<-k.Context().Done()
+		synctest.Wait()
+		if after, expiry := time.Since(began), term/3+term; after >= expiry || after < expiry-time.Second {
+			t.Fatalf("lost after %v, and Redis lets go after %v", after, expiry)
+		}
+		if k.Stop() || k.drops.Load() != 1 || !errors.Is(context.Cause(k.Context()), errRanOut) {
+			t.Fatalf("%d drops, cause %v", k.drops.Load(), context.Cause(k.Context()))
+		}
+	})
+}
+
+func TestFailedRenewalsAreRetriedAndRefusalsAreNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, began := New(), time.Now()
+		flaky := start(d, func(done func(error)) {
+			if time.Since(began) < term-time.Second {
+				done(errors.New("down"))
+			} else {
+				done(nil)
+			}
+		})
+		refused := start(d, func(done func(error)) { done(ErrGone) })
+		time.Sleep(2 * term)
+		if !flaky.Stop() || !errors.Is(refused.Lost(), ErrGone) || refused.renewals.Load() != 1 {
+			t.Fatalf("lost with %v and %v", flaky.Lost(), refused.Lost())
+		}
+	})
+}
+
+func TestContextsEndWithoutTheTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := New()
+		k := start(d, func(func(error)) {})
+		joined, cancel := Join(context.Background(), k.Context())
+		defer cancel(nil)
+		d.timer.Stop() // as in a process that has just been thawed
+		time.Sleep(term)
+		if joined.Err() == nil || !errors.Is(context.Cause(joined), errRanOut) {
+			t.Fatalf("the context says %v", context.Cause(joined))
+		}
+	})
+}
+
+func TestCloseEndsPresentAndLaterLeases(t *testing.T) {
+	d, closed := New(), errors.New("closed")
+	before := start(d, func(func(error)) {})
+	d.Close(closed)
+	for _, k := range []*keeper{before, start(d, func(func(error)) {})} {
+		if !errors.Is(k.Lost(), closed) || k.drops.Load() != 1 {
+			t.Fatalf("lost with %v after %d drops", k.Lost(), k.drops.Load())
+		}
+	}
+}
