@@ -1,0 +1,73 @@
+// Command bench runs rgen and its peers in alternation on Redis servers that it starts, and prints
+// the ratios as Markdown. With -write it also puts them, and a chart, into the docs.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9/logging"
+)
+
+var (
+	only    = flag.String("rows", "", "run only the rows whose `pattern` matches \"section: work\"")
+	pairs   = flag.Int("pairs", 5, "how often each contender runs")
+	span    = flag.Duration("time", time.Second, "how long each run lasts")
+	profile = flag.String("cpuprofile", "", "write a CPU profile to `file`")
+	alone   = flag.Bool("alone", false, "run rgen without its peers, for profiling")
+	docs    = flag.String("write", "", "update performance.md and performance.svg in `folder`")
+)
+
+// ctx cannot be cancelled. Rows that measure a context that can be say so.
+var ctx = context.Background()
+
+func main() {
+	flag.Parse()
+	log.SetFlags(0)
+	logging.Disable()
+	wanted := must(regexp.Compile(*only))
+	if *docs != "" && (*only != "" || *alone || *pairs < 5) {
+		log.Fatal("-write needs all rows, all peers and at least five pairs")
+	}
+	if *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+
+	sections := []section{
+		{"One server", standalone, slices.Concat(lockRows(), queueRows(), mapRows()), true},
+		{"Other objects", standalone, slices.Concat(lockFamilyRows(), collectionRows()), true},
+		{"Cluster", cluster, slices.Concat(lockRows(), queueRows()), false},
+		{"1 ms of added latency", distant, slices.Concat(lockRows(), queueRows()), false},
+	}
+	var r report
+	for _, s := range sections {
+		r.compare(s, wanted)
+	}
+	r.survey("Lateness of delayed messages", latenessHead, latenessProbes(), wanted)
+	r.survey("Growth", growthHead, growthProbes(), wanted)
+
+	fmt.Print(r.text.String())
+	if *docs != "" {
+		r.publish(*docs)
+	}
+}
+
+// A benchmark that meets an error has no result, so check ends the program.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

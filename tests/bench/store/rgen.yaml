@@ -1,0 +1,36 @@
+version: 1
+package: store
+prefix: bench
+
+types:
+  Order: {id: int64, buyer: int64, sku: string, tags: "[]string", cents: int64, placed_at: time.Time}
+
+locks:
+  Keys:   {params: {id: int64}}
+  Held:   {params: {id: int64}, lease: 12s}
+  Sale:   {params: {sku: string}, slot: sale}
+  Shared: {params: {id: int64}, protocol: redisson, redis_key: "bench:shared:{id}"}
+rw_locks:
+  Shelves: {params: {id: int64}}
+semaphores:
+  Slots: {params: {id: int64}, permits: 3}
+latches:
+  Gates: {params: {id: int64}}
+
+maps:
+  Orders: {key: int64, value: Order, slot: sale}
+  Stock:  {key: string, value: int64, slot: sale}
+buckets:
+  Profile: {params: {id: int64}, value: Order}
+lists:
+  History: {value: Order}
+sets:
+  Buyers: {value: int64, slot: sale}
+counters:
+  Visits: {}
+
+queues:
+  Jobs: {value: "[]byte", codec: raw}
+delayed_queues:
+  Later:  {value: "[]byte", codec: raw}
+  Unpaid: {value: int64, slot: sale}
