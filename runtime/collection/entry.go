@@ -53,10 +53,17 @@ func (e *entry[V]) ops() *entryOps {
 
 // named adds the key of a map's entry to err.
 func (e *entry[V]) named(err error) error {
-	if err == nil || e.Kind != keyspace.Map {
+	if e.Kind != keyspace.Map {
 		return err
 	}
-	return fmt.Errorf("entry %.64q: %w", e.field, err)
+	return inEntry(e.field, err)
+}
+
+func inEntry(field string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("entry %.64q: %w", field, err)
 }
 
 // onEntry is lookup for a call on an entry.

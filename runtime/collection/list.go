@@ -63,7 +63,8 @@ func (l List[V]) push(ctx context.Context, verb, command string, values []V) err
 			return err
 		}
 		return inChunks(args, 1, func(chunk []any) error {
-			_, err := l.object.send(ctx, l.object.step(listPushOp, append([]any{command}, chunk...)...))
+			step := l.object.step(listPushOp, append([]any{command}, chunk...)...)
+			_, err := l.object.Send(ctx, &script.Call{Step: step, Join: 1})
 			return err
 		})
 	})

@@ -2,7 +2,6 @@ package collection
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 )
 
 var (
-	mapPutAllOp = script.Load(scripts, "map_put_all", script.Writes)
+	mapPutOp    = script.Load(scripts, "map_put", script.Writes)
 	mapExpireOp = script.Load(scripts, "map_expire", script.Writes)
 	mapClearOp  = script.Load(scripts, "map_clear", script.Frees)
 	mapLenOp    = script.Load(scripts, "map_len", script.Reads)
@@ -59,8 +58,32 @@ func (m Map[K, V]) Contains(ctx context.Context, key K) (bool, error) {
 
 // Put sets the value of a key, and starts the entry's TTL anew.
 func (m Map[K, V]) Put(ctx context.Context, key K, value V, opts ...Expiry) error {
-	_, err := m.entry(key).put(ctx, "Put", value, opts)
-	return err
+	return m.object.Do(ctx, "Put", func(ctx context.Context) error {
+		args, err := m.appendEntry(make([]any, 1, 4), key, value, opts)
+		if err != nil {
+			return err
+		}
+		args[0] = len(args) - 1
+		_, err = m.object.Send(ctx, &script.Call{Step: m.object.step(mapPutOp, args...), Join: 1})
+		return err
+	})
+}
+
+// appendEntry appends the arguments that map_put.lua takes for one entry.
+func (m Map[K, V]) appendEntry(args []any, key K, value V, opts []Expiry) ([]any, error) {
+	field, err := member(&m.object, key)
+	if err != nil {
+		return nil, err
+	}
+	data, err := encode(&m.object, m.config.Codec, value)
+	if err != nil {
+		return nil, inEntry(field, err)
+	}
+	ttl, err := lifetime(m.config.TTL, opts)
+	if args = append(args, field, data); ttl > 0 {
+		args = append(args, ttl)
+	}
+	return args, err
 }
 
 // PutIfAbsent is Put for a key that has no value. It reports whether it wrote.
@@ -118,21 +141,16 @@ func (m Map[K, V]) Len(ctx context.Context) (int, error) {
 // PutAll is Put for many entries. They are written in chunks of up to 256, each of them atomic, so
 // an error from Redis may leave some written. Nothing is written if one cannot be encoded.
 func (m Map[K, V]) PutAll(ctx context.Context, entries map[K]V, opts ...Expiry) error {
-	return m.object.Do(ctx, "PutAll", func(ctx context.Context) error {
+	return m.object.Do(ctx, "PutAll", func(ctx context.Context) (err error) {
 		args := make([]any, 0, 3*len(entries))
 		for key, value := range entries {
-			e := m.entry(key)
-			if e.fieldErr != nil {
-				return e.fieldErr
+			if args, err = m.appendEntry(args, key, value, opts); err != nil {
+				return err
 			}
-			step, err := e.writeStep(value, opts)
-			if err != nil {
-				return e.named(err)
-			}
-			args = append(args, step.Args...)
 		}
-		return inChunks(args, 3, func(chunk []any) error {
-			_, err := m.object.send(ctx, m.object.step(mapPutAllOp, chunk...))
+		width := len(args) / max(len(entries), 1)
+		return inChunks(args, width, func(chunk []any) error {
+			_, err := m.object.send(ctx, m.object.step(mapPutOp, append([]any{width}, chunk...)...))
 			return err
 		})
 	})
@@ -174,10 +192,7 @@ func (m Map[K, V]) All(ctx context.Context) iter.Seq2[Entry[K, V], error] {
 
 func (m Map[K, V]) decode(stored storedEntry) (V, error) {
 	value, err := core.Decode(m.config.Codec, []byte(stored.value))
-	if err != nil {
-		err = fmt.Errorf("entry %.64q: %w", stored.field, err)
-	}
-	return value, err
+	return value, inEntry(stored.field, err)
 }
 
 // Expire makes the whole map end after ttl, with whatever it holds by then: later writes do not

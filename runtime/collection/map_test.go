@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -61,6 +62,24 @@ func TestMapInBulk(t *testing.T) {
 		of(s.names.PutAll(ctx, nil)).are(t)
 		of(s.names.GetAll(ctx)).are(t, map[string]string{})
 		equal(t, len(s.storedKeys()), 0)
+	})
+}
+
+func TestConcurrentWritesKeepTheirOwnArguments(t *testing.T) {
+	each(t, func(t *testing.T, s *shop) {
+		var wg sync.WaitGroup
+		keys := numbered(90)
+		for i, key := range keys {
+			expiry := []collection.Expiry{collection.NoTTL(), collection.TTL(time.Hour), collection.TTL(2 * time.Hour)}[i%3]
+			wg.Go(func() { check(errors.Join(s.names.Put(ctx, key, key, expiry), s.log.Append(ctx, key, key))) })
+		}
+		wg.Wait()
+		of(contents(s.names)).are(t, identity(keys))
+		for i, key := range keys {
+			of(hours(s.names.TTL(ctx, key))).are(t, i%3, true)
+		}
+		of(s.log.Len(ctx)).are(t, 2*len(keys))
+		equal(t, slices.Sorted(slices.Values(slices.Compact(must(s.log.Range(ctx, 0, -1))))), keys)
 	})
 }
 
