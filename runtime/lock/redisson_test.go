@@ -74,7 +74,9 @@ func takeTurns(t *testing.T, m lock.RedissonMutex, java javaThread) {
 	wantErr(t, inner.Unlock(ctx), nil)
 	want(t, await(t, news).Payload, "0")
 
-	want(t, java.tryLock(ctx) && java.tryLock(ctx), true)
+	for range 2 {
+		want(t, java.tryLock(ctx), true)
+	}
 	info := must(m.Info(ctx))
 	want(t, info.Holds, 2)
 	want(t, info.Holders[0].Owner, javaOwner)
