@@ -65,7 +65,11 @@ func acquireAll(ctx, values context.Context, r *request, gates []*gate) ([]*Leas
 	if ctx.Err() != nil {
 		return nil, script.Cancelled(ctx)
 	}
-	leases := tryAll(ctx, values, r, gates)
+	leases, err := tryAll(ctx, values, r, gates)
+	if err != nil {
+		_ = unlockAll(ctx, leases) // they expire if this fails
+		return nil, err
+	}
 	for _, g := range gates[len(leases):] {
 		l, err := g.acquire(ctx, values, r)
 		for _, held := range leases {
@@ -88,8 +92,8 @@ func acquireAll(ctx, values context.Context, r *request, gates []*gate) ([]*Leas
 }
 
 // tryAll returns the leases of as many of the first gates as were free. It leaves errors to the
-// attempts that follow.
-func tryAll(ctx, values context.Context, r *request, gates []*gate) (leases []*Lease) {
+// attempts that follow, except for an unknown outcome, which those could not report.
+func tryAll(ctx, values context.Context, r *request, gates []*gate) (leases []*Lease, unknown error) {
 	var (
 		tickets []*ticket
 		calls   []*script.Call
@@ -112,10 +116,13 @@ func tryAll(ctx, values context.Context, r *request, gates []*gate) (leases []*L
 			}
 			continue
 		}
+		if errors.Is(err, runtime.ErrOutcomeUnknown) {
+			unknown = err
+		}
 		t.queued = err == nil
 		t.withdraw(err)
 	}
-	return leases
+	return leases, unknown
 }
 
 func newMulti(ctx context.Context, given []*gate, leases []*Lease) *Multi {
