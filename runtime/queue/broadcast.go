@@ -144,6 +144,9 @@ type news struct {
 func (s *subscription) Message(envelope string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !s.subscribed {
+		return // from a subscription that is ending; Subscribe has not returned yet
+	}
 	if len(s.backlog) < backlogMessages && s.size < backlogSize {
 		s.backlog, s.size = append(s.backlog, news{envelope: envelope}), s.size+len(envelope)
 	} else {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,8 @@ const (
 	recordHead = 24
 )
 
-// Poll returns the next message if one is ready, and does not wait.
+// Poll returns the next message if one is ready, and does not wait. It fails with ErrLost if Redis
+// took longer than the lease to answer.
 func (q Queue[V]) Poll(ctx context.Context) (d *Delivery[V], ok bool, err error) {
 	ds, err := q.receive(ctx, "Poll", 1, false)
 	if len(ds) == 0 {
@@ -60,7 +62,21 @@ func (q Queue[V]) receive(values context.Context, verb string, n int, wait bool)
 			for {
 				c, call := e.newClaim(n, true)
 				reply, err := e.obj.Send(ctx, call)
-				if ds, err = q.accept(values, c, reply, err); len(ds) > 0 || err != nil || c.again != 0 {
+				ds, err = q.accept(values, c, reply, err)
+				// If the reply took longer than the lease, another consumer may have the messages by now.
+				var lost error
+				ds = slices.DeleteFunc(ds, func(d *Delivery[V]) bool {
+					cause := d.lease.watch.Lost()
+					lost = cmp.Or(lost, cause)
+					return cause != nil
+				})
+				if len(ds) == 0 && lost != nil {
+					if wait {
+						lost = e.obj.Check()
+					}
+					return false, 0, lost
+				}
+				if len(ds) > 0 || err != nil || c.again != 0 {
 					return len(ds) > 0 || !wait, c.again, err
 				}
 			}
@@ -79,6 +95,7 @@ type claim struct {
 	sent   time.Time
 
 	token   string // what the queue's state says of its messages while they are ours
+	before  string // what it said of them before
 	attempt int
 	crashed bool          // the attempt before ended with its lease
 	again   time.Duration // when there may be more; negative for "once a worker is idle"
@@ -91,8 +108,8 @@ type claim struct {
 func (e *engine) newClaim(n int, idle bool) (*claim, *script.Call) {
 	c := &claim{engine: e, ticket: e.obj.Client.Ticket(), sent: time.Now()}
 	call := write(claimOp, e.keys, c.ticket, script.Millis(e.lease), min(n, maxClaim), flag(idle), max(e.maxAttempts, 0), e.bounded())
-	if e.groupsKey != "" {
-		call.Keys, call.Args = append(slices.Clip(e.keys), e.groupsKey), append(call.Args, e.group)
+	if e.parent != nil {
+		call.Keys, call.Args = append(slices.Clip(e.keys), e.parent.registry()), append(call.Args, groupToken(e.group))
 	}
 	call.Done = func(reply string, _ error) { c.undo(reply) }
 	return c, call
@@ -109,7 +126,7 @@ func (c *claim) parse(reply string) []string {
 		c.engine.obj.Emit(core.DeadLettered, 0, errors.New("the lease of a message's last attempt expired"))
 	}
 	before, crashed := strings.CutSuffix(fields[3], "!")
-	c.attempt, c.crashed = int(script.Int(before))+1, crashed
+	c.before, c.attempt, c.crashed = strings.Clone(fields[3]), int(script.Int(before))+1, crashed
 	c.token = strconv.Itoa(c.attempt) + " " + c.ticket
 	return fields[4:]
 }
@@ -118,7 +135,7 @@ func (c *claim) parse(reply string) []string {
 func (c *claim) undo(reply string) {
 	var calls []*script.Call
 	for message := range slices.Chunk(c.parse(reply), 2) {
-		calls = append(calls, c.end(message[0], c.attempt-1, fate{}))
+		calls = append(calls, c.release(message[0]))
 	}
 	c.engine.obj.Client.Sender().Go(calls...)
 }
@@ -126,9 +143,12 @@ func (c *claim) undo(reply string) {
 // accept turns the outcome of a claim into deliveries, whose contexts have the values of ctx.
 // Messages that cannot be decoded go to the dead letters instead.
 func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error) ([]*Delivery[V], error) {
+	if reason, _ := core.Refused(err); reason == "no group" {
+		return nil, c.engine.enrol(ctx)
+	}
 	if err != nil {
 		c.undo(reply) // there is a reply if only the replicas failed
-		return nil, explained(err)
+		return nil, err
 	}
 	var (
 		o        = &c.engine.obj
@@ -136,6 +156,7 @@ func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error)
 		ds       = make([]*Delivery[V], 0, len(messages)/2)
 		values   = context.WithoutCancel(ctx)
 		terms    = watchdog.Terms{Sent: c.sent, Granted: c.engine.lease, Renewal: c.engine.lease}
+		dead     []casualty
 	)
 	for message := range slices.Chunk(messages, 2) {
 		d, record := &Delivery[V]{ID: strings.Clone(message[0]), Attempt: c.attempt}, message[1]
@@ -147,7 +168,7 @@ func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error)
 			d.Value, err = core.Decode(q.codec, payload)
 		}
 		if err != nil {
-			l.bury(ctx, err)
+			dead = append(dead, casualty{l, err})
 			continue
 		}
 		due, _ := strconv.ParseInt(record[recordHead/2:recordHead], 16, 64)
@@ -155,27 +176,54 @@ func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error)
 		o.Client.Dog().Start(values, &l.watch, l, terms)
 		ds = append(ds, d)
 	}
+	if len(dead) > 0 {
+		c.bury(ctx, dead)
+	}
 	return ds, nil
 }
 
-// bury moves an undecodable message to the dead letters. If that fails, it comes again.
-func (l *lease) bury(ctx context.Context, cause error) {
-	f := l.judge(Permanent(cause))
-	_, err := l.engine.obj.Send(ctx, l.end(l.id, l.attempt, f))
-	l.report(f, err)
+type casualty struct {
+	lease *lease
+	cause error
+}
+
+// bury moves undecodable messages to the dead letters. It waits for that while ctx
+// lasts, but the calls go out in any case. If one fails, its message comes again.
+func (c *claim) bury(ctx context.Context, undecodable []casualty) {
+	calls, done := make([]*script.Call, len(undecodable)), make(chan struct{}, len(undecodable))
+	for i, m := range undecodable {
+		f := m.lease.judge(Permanent(m.cause))
+		calls[i] = c.end(m.lease.id, f)
+		calls[i].Done = func(_ string, err error) {
+			if m.lease.report(f, err); err != nil {
+				c.engine.obj.Warn("an undecodable message did not reach the dead letters", explained(err))
+			}
+			done <- struct{}{}
+		}
+	}
+	c.engine.obj.Client.Sender().Go(calls...)
+	for range calls {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (c *claim) ack(ids ...any) *script.Call {
 	return write(ackOp, c.engine.keys[:4], append([]any{c.engine.bounded(), c.token}, ids...)...)
 }
 
-// end returns the call that ends a message's lease without an ack.
-func (c *claim) end(id string, attempts int, f fate) *script.Call {
-	when := after(f.delay)
+// release returns the call that undoes the claim of a message.
+func (c *claim) release(id string) *script.Call {
+	return write(nackOp, c.engine.keys, c.engine.bounded(), c.token, id, c.before, "", "")
+}
+
+// end returns the call that ends a message's lease without an ack, and counts the attempt.
+func (c *claim) end(id string, f fate) *script.Call {
+	when, reason := after(f.delay), ""
 	if f.dead {
-		when = "dead"
-	} else {
-		f.reason = ""
+		when, reason = "dead", f.reason
 	}
-	return write(nackOp, c.engine.keys, c.engine.bounded(), c.token, id, attempts, when, f.reason)
+	return write(nackOp, c.engine.keys, c.engine.bounded(), c.token, id, c.attempt, when, reason)
 }

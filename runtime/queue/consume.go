@@ -40,7 +40,7 @@ func ClaimAhead(n int) ConsumeOption {
 // such as a refusal by an ACL.
 func (q Queue[V]) Consume(ctx context.Context, handler func(ctx context.Context, d *Delivery[V]) error, opts ...ConsumeOption) error {
 	e := q.core()
-	c := &consumer[V]{queue: q, engine: e, handler: handler, stirred: notify.NewBell()}
+	c := &consumer[V]{queue: q, engine: e, handler: handler, stirred: notify.NewBell(), offered: notify.NewBell()}
 	c.arrived.L = &c.mu
 	c.workers, c.maxAhead = 1, 2*maxClaim
 	if e.maxAttempts == 1 {
@@ -54,6 +54,9 @@ func (q Queue[V]) Consume(ctx context.Context, handler func(ctx context.Context,
 	err := e.obj.Check()
 	if err == nil && (c.workers < 1 || c.maxAhead < 0) {
 		err = fmt.Errorf("Concurrency(%d) must be positive and ClaimAhead(%d) not negative", c.workers, c.maxAhead)
+	}
+	if err == nil && handler == nil {
+		err = errors.New("the handler is nil")
 	}
 	if err == nil {
 		err = e.obj.Client.Enter()
@@ -90,6 +93,7 @@ type consumer[V any] struct {
 	engine      *engine
 	handler     func(context.Context, *Delivery[V]) error
 	stirred     notify.Bell // there may be something for fetch to do
+	offered     notify.Bell // there may be something in the queue
 	working     sync.WaitGroup
 	unconfirmed sync.WaitGroup // acks and nacks on their way
 
@@ -195,6 +199,7 @@ func (c *consumer[V]) finish(d *Delivery[V], failure error) {
 	}
 	if rewind && c.workers == 1 {
 		// What was claimed behind this message must not overtake it.
+		c.offered.Ring()
 		c.rewinds++
 		calls = append(calls, c.giveBack()...)
 	}
@@ -233,7 +238,7 @@ func (c *consumer[V]) tracked(call *script.Call, toHead bool, then func(error)) 
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.returning--
-			c.stirred.Ring()
+			c.offered.Ring() // whatever pub/sub does
 		}
 	}
 	return call
@@ -263,7 +268,7 @@ func (c *consumer[V]) giveBack() (calls []*script.Call) {
 	for _, d := range c.ready {
 		c.count(&d.lease, -1)
 		if d.lease.stop(returned) == nil {
-			calls = append(calls, c.tracked(d.lease.release(), true, nil))
+			calls = append(calls, c.tracked(d.lease.release(d.lease.id), true, nil))
 		}
 	}
 	c.ready, c.pace = nil, pace{since: time.Now()}

@@ -13,7 +13,11 @@ import (
 	"github.com/rgen/rgen/runtime/internal/script"
 )
 
-const deadPage = 50
+// The bounds of a page of dead letters. Its size is judged from the letters before it.
+const (
+	pageLetters = 50
+	pageSize    = 1 << 20
+)
 
 // DeadLetter is a message that ran out of attempts or could not be decoded. It stays until it is
 // requeued or deleted. Its id is free meanwhile, so several letters can have the same.
@@ -44,14 +48,16 @@ func (q Queue[V]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter[V], erro
 			return cmd.Val(), len(cmd.Val()) > 0
 		}
 		last, more := read("xrevrange", e.keys[4], "+", "-", "count", 1)
-		for from := "-"; more; {
+		for from, largest := "-", pageSize; more; {
 			var page []redis.XMessage
-			page, more = read("xrange", e.keys[4], from, last[0].ID, "count", deadPage)
+			page, more = read("xrange", e.keys[4], from, last[0].ID, "count", min(1+pageSize/(largest+1), pageLetters))
+			largest = 0
 			for _, entry := range page {
-				if !yield(q.letter(entry), nil) || entry.ID == last[0].ID {
+				letter := q.letter(entry)
+				if !yield(letter, nil) || entry.ID == last[0].ID {
 					return
 				}
-				from = "(" + entry.ID
+				from, largest = "("+entry.ID, max(largest, len(letter.Payload))
 			}
 		}
 	}

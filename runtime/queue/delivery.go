@@ -31,7 +31,12 @@ type Delivery[V any] struct {
 
 // Context ends when the delivery is settled, or is lost (with a cause that matches ErrLost). It has
 // the values of the context that claimed the message, but not its deadline or cancellation.
-func (d *Delivery[V]) Context() context.Context { return d.lease.watch.Context() }
+func (d *Delivery[V]) Context() context.Context {
+	if d.lease.claim == nil {
+		return context.Background() // a test made it, to call a handler with
+	}
+	return d.lease.watch.Context()
+}
 
 // Ack removes the message for good. It returns ErrLost if the lease has ended, and then leaves any
 // redelivery alone.
@@ -54,7 +59,7 @@ func (d *Delivery[V]) Nack(ctx context.Context, cause error) error {
 // Release returns the message to its place in the queue, and does not count the attempt. It is for
 // a message that was not worked on.
 func (d *Delivery[V]) Release(ctx context.Context) error {
-	return d.lease.settle(ctx, "Release", returned, d.lease.release)
+	return d.lease.settle(ctx, "Release", returned, func() *script.Call { return d.lease.release(d.lease.id) })
 }
 
 // In returns the delivery's Ack as a step of an atomic commit.
@@ -71,6 +76,10 @@ type DeliveryTx struct {
 // reason, the delivery is still to be settled.
 func (t DeliveryTx) Ack() {
 	l := t.lease
+	if l.claim == nil {
+		t.tx.Add(core.TxStep{Verb: "Ack"}, errHandmade)
+		return
+	}
 	err := l.watch.Lost()
 	if l.outcome.Load() != unsettled {
 		err = ErrSettled
@@ -123,6 +132,9 @@ func (l *lease) stop(outcome int32) error {
 }
 
 func (l *lease) settle(ctx context.Context, verb string, outcome int32, call func() *script.Call) error {
+	if l.claim == nil {
+		return fmt.Errorf("rgen: %s: %w", verb, errHandmade)
+	}
 	o := &l.engine.obj
 	if err := o.Client.Enter(); err != nil {
 		l.watch.Lose(err)
@@ -139,30 +151,26 @@ func (l *lease) settle(ctx context.Context, verb string, outcome int32, call fun
 	return err
 }
 
-func (l *lease) judge(cause error) fate {
-	f := fate{delay: l.engine.delay(l.attempt), dead: l.engine.exhausted(l.attempt), reason: "no reason given"}
-	if v, ok := errors.AsType[*verdict](cause); ok {
-		f.delay, f.dead = v.delay, f.dead || v.dead
-	}
-	if cause != nil {
-		f.reason = cause.Error()
-	}
+func (l *lease) judge(cause error) (f fate) {
+	f = fate{delay: l.engine.delay(l.attempt), dead: l.engine.exhausted(l.attempt), reason: reasonOf(cause)}
 	if len(f.reason) > maxReasonSize {
 		f.reason = strings.ToValidUTF8(f.reason[:maxReasonSize], "")
+	}
+	defer func() { _ = recover() }() // a handler's error may be a nil pointer, whose Unwrap panics
+	if v, ok := errors.AsType[*verdict](cause); ok {
+		f.delay, f.dead = v.delay, f.dead || v.dead
 	}
 	return f
 }
 
 // nack returns the call that counts the attempt and stores the headers, if they have changed and fit.
 func (l *lease) nack(f fate, headers map[string]string) *script.Call {
-	call := l.end(l.id, l.attempt, f)
+	call := l.end(l.id, f)
 	if head := seal(headers, nil); l.head != "" && string(head) != l.head && l.engine.obj.Fits(len(head)) == nil {
 		call.Args = append(call.Args, len(l.head), head)
 	}
 	return call
 }
-
-func (l *lease) release() *script.Call { return l.end(l.id, l.attempt-1, fate{}) }
 
 // report tells the observer if a nack, which ended with err, made a dead letter.
 func (l *lease) report(f fate, err error) {
@@ -192,8 +200,8 @@ func (l *lease) Drop(b *watchdog.Batch, cause error) {
 	switch {
 	case errors.Is(cause, watchdog.ErrGone):
 	case !l.seen.Load():
-		b.Add(o.Client.Sender(), l.release())
+		b.Add(o.Client.Sender(), l.release(l.id))
 	case closed:
-		b.Add(o.Client.Sender(), l.end(l.id, l.attempt, fate{}))
+		b.Add(o.Client.Sender(), l.end(l.id, fate{}))
 	}
 }

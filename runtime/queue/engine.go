@@ -41,8 +41,9 @@ type engine struct {
 	topic  bool     // offers go to the queue of each group
 	groups []string // of a topic, from the schema
 
-	// For the queue of a group that is not in the schema, and so may not exist:
-	groupsKey, group string
+	// For the queue of a topic's group:
+	parent *engine
+	group  string
 }
 
 func newEngine(c *runtime.Client, name runtime.Name, s settings) *engine {

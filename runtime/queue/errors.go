@@ -30,6 +30,8 @@ var (
 	ErrNoGroup = errors.New("the topic has no such group")
 )
 
+var errHandmade = errors.New("the delivery did not come from a queue")
+
 // explain turns the refusals of the queue's operations into errors.
 func explain(reason script.Refusal) error {
 	switch reason {
@@ -41,8 +43,6 @@ func explain(reason script.Refusal) error {
 		return ErrLost
 	case "absent":
 		return ErrNotFound
-	case "no group":
-		return ErrNoGroup
 	}
 	return reason
 }
@@ -61,5 +61,13 @@ type verdict struct {
 	delay time.Duration
 }
 
-func (v *verdict) Error() string { return fmt.Sprint(v.cause) }
+func (v *verdict) Error() string { return reasonOf(v.cause) }
 func (v *verdict) Unwrap() error { return v.cause }
+
+// reasonOf returns the text of a cause, even of one whose Error method panics.
+func reasonOf(cause error) string {
+	if cause == nil {
+		return "no reason given"
+	}
+	return fmt.Sprint(cause)
+}

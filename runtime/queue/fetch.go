@@ -47,14 +47,13 @@ type fetcher struct {
 // the next claim, and leave by themselves only when there is none to make.
 func (c *consumer[V]) fetch(ctx context.Context) error {
 	var (
-		f       fetcher
-		o       = &c.engine.obj
-		offered = notify.NewBell()
-		timer   = time.NewTimer(time.Hour)
+		f     fetcher
+		o     = &c.engine.obj
+		timer = time.NewTimer(time.Hour)
 	)
 	defer timer.Stop()
-	o.Client.Hub().Listen(c.engine.wakeChannel(), offered)
-	defer o.Client.Hub().Forget(c.engine.wakeChannel(), offered)
+	o.Client.Hub().Listen(c.engine.wakeChannel(), c.offered)
+	defer o.Client.Hub().Forget(c.engine.wakeChannel(), c.offered)
 
 	// This context ends on Close too, so that Close need not wait for a claim that is stuck.
 	claiming, cancel := context.WithCancel(ctx)
@@ -95,7 +94,7 @@ func (c *consumer[V]) fetch(ctx context.Context) error {
 		}
 		timer.Reset(nap)
 		select {
-		case <-offered:
+		case <-c.offered:
 			f.askAt = time.Time{}
 		case <-c.stirred:
 		case <-timer.C:

@@ -14,11 +14,14 @@ import (
 )
 
 const (
-	maxGroups = 100
+	maxGroups    = 100
+	maxGroupSize = 512
 
 	// maxKnownTopics bounds what a client remembers. A topic it has forgotten costs a round trip.
 	maxKnownTopics = 1024
 )
+
+var errLongGroup = fmt.Errorf("%w: a group's name has at most %d bytes", core.ErrTooLarge, maxGroupSize)
 
 // targets are the queues that an offer goes to, as far as the client knows. The script checks that.
 type targets struct {
@@ -61,14 +64,26 @@ func (e *engine) groupKey(name string) string {
 
 func (e *engine) queueOf(name string) *engine {
 	q := &engine{obj: e.obj, settings: e.settings, name: e.name}
+	if e.topic {
+		q.parent, q.group = e, name
+	}
 	if q.obj.Key = e.groupKey(name); name != "" {
 		q.obj.Name += "/" + name
 	}
 	q.keys = keysOf(q.obj.Key)
-	if !slices.Contains(e.groups, name) {
-		q.groupsKey, q.group = e.registry(), groupToken(name)
+	if len(name) > maxGroupSize {
+		q.obj.Key, q.obj.Err = e.obj.Key, errLongGroup
 	}
 	return q
+}
+
+// enrol answers a claim that found its group unregistered. One from the schema is registered, as
+// its publishers may have an older schema, or none.
+func (e *engine) enrol(ctx context.Context) error {
+	if !slices.Contains(e.parent.groups, e.group) {
+		return ErrNoGroup
+	}
+	return e.parent.addGroup(ctx, e.group)
 }
 
 // targets returns where to offer. For a topic it first registers the schema's groups, if need be.
@@ -141,6 +156,9 @@ func (e *engine) addGroup(ctx context.Context, name string) error {
 }
 
 func (e *engine) join(ctx context.Context, name string) (targets, error) {
+	if len(name) > maxGroupSize {
+		return targets{}, errLongGroup
+	}
 	keys := slices.Concat([]string{e.registry()}, e.keys, keysOf(e.groupKey(name)))
 	registry, err := e.obj.Send(ctx, write(joinOp, keys, groupToken(name), maxGroups))
 	if _, refused := core.Refused(err); refused {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -221,6 +222,7 @@ func stage[V any](tx *core.Tx, e *engine, verb string, c codec.Codec[V], o offer
 	err := cmp.Or(e.obj.Check(), o.configure(opts))
 	if err == nil {
 		payload, err = c.Marshal(value)
+		payload = bytes.Clone(payload) // it may be the caller's buffer, and is sent only later
 	}
 	id = o.nextID()
 	tx.Add(core.TxStep{

@@ -46,20 +46,21 @@ func Resolve(c *runtime.Client, topic string) Route {
 		return Route{found.(*engine), true}
 	}
 	label, err := keyspace.ParseLabel(topic)
-	if found, ok = declaredIn(c).Load(label.Object); err != nil || !ok {
-		e := newEngine(c, name, settings{})
-		e.topic = true
-		return Route{engine: e}
+	if err != nil || label.Object == "" {
+		label = keyspace.Name{}
+	}
+	if found, ok = declaredIn(c).Load(label.Object); !ok {
+		found = &engine{name: core.Name(name), topic: true}
 	}
 	like := found.(*engine)
 	name = runtime.Name(like.name)
 	name.Params = nil
 	for _, p := range label.Params {
-		name.Params = append(name.Params, core.NewParam(p.Name, p.Value, nil))
+		name.Object, name.Params = label.Object, append(name.Params, core.NewParam(p.Name, p.Value, nil))
 	}
 	e := newEngine(c, name, like.settings)
 	e.topic, e.groups = like.topic, like.groups
-	return Route{e, true}
+	return Route{e, ok}
 }
 
 // Declared reports whether the schema has the object.
@@ -108,9 +109,6 @@ func (m Message) when() string {
 func (r Route) Join(ctx context.Context, group string, config Config[[]byte]) (Queue[[]byte], error) {
 	e := r.core()
 	q := e.queueOf(group)
-	if !e.topic {
-		q.groupsKey = ""
-	}
 	config.Capacity = 0
 	q.settings = config.settings().over(e.settings)
 	if config.Codec == nil {

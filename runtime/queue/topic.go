@@ -13,9 +13,10 @@ import (
 
 // Topic gives each of its groups a copy of every message. Each group is a queue.
 //
-// Groups are registered in Redis until they are deleted: those of the schema by the first Publish,
-// others by AddGroup or a Watermill subscription. Messages from before there was any group go to the
-// first; a later group starts where it joins. The empty name is the default group.
+// Groups are registered in Redis until they are deleted: those of the schema by their first
+// publisher or consumer, others by AddGroup or a Watermill subscription. Messages from before there
+// was any group go to the first; a later group starts where it joins. The empty name is the default
+// group.
 type Topic[V any] struct{ own Queue[V] }
 
 // NewTopic returns the handle of a topic with the groups from the schema. A topic has no capacity.
@@ -46,7 +47,7 @@ func (t Topic[V]) AddGroup(ctx context.Context, name string) error {
 }
 
 // DeleteGroup removes a group with all its messages, and reports whether it was registered. A
-// publisher whose schema still lists the group registers it again.
+// publisher or consumer whose schema still lists the group registers it again.
 func (t Topic[V]) DeleteGroup(ctx context.Context, name string) (bool, error) {
 	e := t.own.core()
 	keys := append([]string{e.registry()}, e.queueOf(name).keys...)

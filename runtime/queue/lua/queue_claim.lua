@@ -5,7 +5,7 @@
 --       capacity, [the group]
 -- Replies: now, milliseconds until there may be more (-1: when the caller is idle), how many died,
 --          the state before the claim, then id and record of each message
--- Refuses: "no group"
+-- Refuses: "no group" (looked into only if there is nothing to claim)
 --include pack
 --include queue_record
 
@@ -13,10 +13,6 @@ local budget = 1048576 -- bytes of large records that one call handles
 
 return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
   local messages, pending, state, leased = keys[1], keys[2], keys[3], keys[4]
-  if group and not string.find(',' .. (redis.call('GET', keys[6]) or ''), ',' .. group .. ',', 1, true) then
-    return false, 'no group'
-  end
-
   local millis, died = now(), 0
   local horizon = int(millis)
   local expired = redis.call('ZRANGEBYSCORE', leased, '-inf', '(' .. horizon, 'LIMIT', '0', '100')
@@ -26,7 +22,7 @@ return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
     redis.call('XLEN', keys[5])
     for _, id in ipairs(expired) do
       local record = redis.call('HGET', messages, id)
-      local attempts = string.match(redis.call('HGET', state, id) or '1', '^%d+')
+      local attempts = string.match(redis.call('HGET', state, id) or '', '^%d+') or '1'
       if not record then
         redis.call('ZREM', leased, id)
       elseif max_attempts ~= '0' and tonumber(attempts) >= tonumber(max_attempts) then
@@ -44,6 +40,12 @@ return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
   end
 
   local members = redis.call('ZRANGEBYSCORE', pending, '-inf', horizon, 'LIMIT', '0', want)
+  if group and not (members[1] or expired[1]) then
+    if not string.find(',' .. (redis.call('GET', keys[6]) or ''), ',' .. group .. ',', 1, true) then
+      return false, 'no group'
+    end
+  end
+
   local ids, spent = {}, 0
   for i = 1, #members do
     ids[i] = string.sub(members[i], 14)
@@ -55,7 +57,7 @@ return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
     end
   end
 
-  local out, count, before = { horizon, '0', int(died), '' }, #ids, false
+  local out, count, before = { horizon, '0', int(died), '0' }, #ids, false
   if count > 0 then
     local states = redis.call('HMGET', state, unpack(ids))
     before = states[1]
@@ -69,7 +71,8 @@ return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
 
   if count > 0 then
     local records = redis.call('HMGET', messages, unpack(ids, 1, count))
-    local claim = int(string.match(before or '0', '^%d+') + 1) .. ' ' .. ticket
+    out[4] = string.match(before or '', '^%d+!?') or '0'
+    local claim = int(string.match(out[4], '%d+') + 1) .. ' ' .. ticket
     local expiry, claims, expiries = int(millis + lease), {}, {}
     for i = 1, count do
       claims[2 * i - 1], claims[2 * i] = ids[i], claim
@@ -79,7 +82,6 @@ return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
     redis.call('ZREMRANGEBYRANK', pending, '0', int(count - 1))
     redis.call('HSET', state, unpack(claims))
     redis.call('ZADD', leased, unpack(expiries))
-    out[4] = before or ''
   end
 
   if count == 0 and #members > 0 then

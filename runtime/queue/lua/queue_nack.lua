@@ -1,6 +1,6 @@
 -- Ends a lease without an ack.
 -- KEYS: messages, pending, state, leased, dead
--- ARGV: 1 if the queue has a capacity, claim, id, the attempts to count, then "" (back to its
+-- ARGV: 1 if the queue has a capacity, claim, id, the state to leave, then "" (back to its
 --       place), "+DELAY" or "dead", the reason, [length of the envelope's head, its new head]
 -- Refuses: "lost"
 --include queue_unlease

@@ -28,9 +28,10 @@ return function(keys, when, capacity, taken, groups, ...)
       if found == 'leased' or found and taken == 'refuse' then
         return false, 'duplicate'
       end
-      replaced[k], planned[items[1]], added = found, 'pending', found and 0 or 1
+      replaced[k], added = found, found and 0 or 1
     end
-    planned[1] = (planned[1] or 0) + added
+    -- A step of Atomic has just one message.
+    planned[items[1]], planned[1] = 'pending', (planned[1] or 0) + added
     local size = redis.call('HLEN', messages) + planned[1]
     if capacity ~= '0' and added > 0 and size > tonumber(capacity) then
       return false, 'full'

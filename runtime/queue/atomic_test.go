@@ -1,0 +1,71 @@
+package queue_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/queue"
+)
+
+func TestHandlerCommitsItsEffectsWithItsAck(t *testing.T) {
+	each(t, func(t *rig) {
+		q := t.jobs(config{Backoff: queue.NoBackoff})
+		paid := queue.NewTopic(t.client, runtime.Name{Object: "Paid"}, config{}, "billing", "email")
+		must(q.OfferAll(t.ctx, upTo(3)))
+		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
+			return t.client.Atomic(ctx, func(tx *runtime.Tx) {
+				paid.In(tx).Publish(d.Value)
+				d.In(tx).Ack()
+				if d.Attempt == 1 {
+					q.In(tx).Cancel("absent")
+				}
+			})
+		})
+		t.awaitCounts(q, queue.Stats{})
+		t.ok(stop())
+		t.equal(drain(t, paid.Group("billing")), upTo(3))
+		t.equal(drain(t, paid.Group("email")), upTo(3))
+	})
+}
+
+func TestCommitSeesItsOwnSteps(t *testing.T) {
+	each(t, func(t *rig) {
+		q := t.jobs(config{Capacity: 2})
+		must(q.Offer(t.ctx, 0, queue.ID("x")))
+		d := must(q.Take(t.ctx))
+		commit := func(tx *runtime.Tx) {
+			q.In(tx).Cancel(q.In(tx).Offer(1))
+			q.In(tx).Reschedule(q.In(tx).ScheduleAt(2, time.Now().Add(time.Hour)), 0)
+			d.In(tx).Ack()
+			q.In(tx).Schedule(3, time.Hour, queue.ID("x"))
+			q.In(tx).Offer(4, queue.Replace("x"))
+		}
+		t.fails(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
+			commit(tx)
+			q.In(tx).Offer(5)
+		}), queue.ErrFull)
+		t.equal(t.counts(q), queue.Stats{Leased: 1})
+		t.ok(d.Context().Err())
+
+		t.ok(t.client.Atomic(t.ctx, commit))
+		t.fails(d.Context().Err(), context.Canceled)
+		t.fails(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { d.In(tx).Ack() }), queue.ErrSettled)
+		t.equal(drain(t, q.Queue), []int{2, 4})
+	})
+}
+
+func TestStepTakesItsValueAtOnce(t *testing.T) {
+	each(t, func(t *rig) {
+		q := queue.New(t.client, jobs, queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
+		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
+			buffer := make([]byte, 1)
+			for _, buffer[0] = range []byte("ab") {
+				q.In(tx).Offer(buffer)
+			}
+		}))
+		t.equal(drain(t, q), [][]byte{{'a'}, {'b'}})
+	})
+}

@@ -1,0 +1,143 @@
+package queue_test
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"testing"
+	"time"
+
+	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
+	"github.com/rgen/rgen/runtime/lock"
+	"github.com/rgen/rgen/runtime/queue"
+)
+
+const newsChannel = "rgen:v1:broadcast:{News}"
+
+func news(c *runtime.Client) queue.Broadcast[int] {
+	return queue.NewBroadcast(c, runtime.Name{Object: "News"}, queue.BroadcastConfig[int]{})
+}
+
+// subscribe returns a function that waits for the next item. At the end it gives errBoom.
+func subscribe(ctx context.Context, t *rig, b queue.Broadcast[int]) func() (int, error) {
+	next, stop := iter.Pull2(b.Subscribe(ctx))
+	t.Cleanup(stop)
+	return func() (int, error) {
+		if value, err, ok := next(); ok {
+			return value, err
+		}
+		return 0, errBoom
+	}
+}
+
+func TestBroadcastReachesThePresentSubscribers(t *testing.T) {
+	each(t, func(t *rig) {
+		b, other := news(t.client), t.newClient(t.rdb)
+		t.ok(b.Publish(t.ctx, 0))
+		ctx, cancel := context.WithCancel(t.ctx)
+		defer cancel()
+		subscribers := []func() (int, error){subscribe(ctx, t, b), subscribe(t.ctx, t, b), subscribe(t.ctx, t, news(other))}
+		t.ok(b.Publish(t.ctx, 1))
+		t.ok(t.rdb.Publish(t.ctx, newsChannel, "no envelope").Err())
+		t.ok(t.rdb.Publish(t.ctx, newsChannel, "\x01\x00no number").Err())
+		t.ok(b.Publish(t.ctx, 2))
+		for _, next := range subscribers {
+			t.equal(must(next()), 1)
+			t.fails(errOf(next()), codec.ErrDecode)
+			t.fails(errOf(next()), codec.ErrDecode)
+			t.equal(must(next()), 2)
+		}
+
+		cancel()
+		t.ok(other.Close())
+		t.ok(b.Publish(t.ctx, 3))
+		t.fails(errOf(subscribers[0]()), errBoom)
+		t.equal(must(subscribers[1]()), 3)
+		t.fails(errOf(subscribers[2]()), runtime.ErrClosed)
+		t.fails(errOf(subscribers[2]()), errBoom)
+	})
+}
+
+func TestLeavingTheLoopUnsubscribes(t *testing.T) {
+	each(t, func(t *rig) {
+		messages := news(t.client).Subscribe(t.ctx)
+		t.ok(news(t.client).Publish(t.ctx, 1))
+		var errs []error
+		for range 2 {
+			for _, err := range messages {
+				errs = append(errs, err)
+				break
+			}
+		}
+		if len(errs) != 2 || errs[0] != nil || errs[1] == nil {
+			t.Fatalf("two uses gave %v", errs)
+		}
+		redistest.Eventually(t, func(ctx context.Context) error {
+			if must(t.rdb.PubSubNumSub(ctx, newsChannel).Result())[newsChannel] > 0 {
+				return errors.New("subscribed")
+			}
+			return nil
+		})
+	})
+}
+
+func TestSlowSubscriberIsToldWhatItMissedAndDelaysNobody(t *testing.T) {
+	each(t, func(t *rig) {
+		b := news(t.client)
+		slow, fast := subscribe(t.ctx, t, b), subscribe(t.ctx, t, b)
+		for i := range 1024 + 10 {
+			t.ok(t.rdb.Publish(t.ctx, newsChannel, append([]byte{1, 0}, must(codec.Msgpack[int]().Marshal(i))...)).Err())
+			t.equal(must(fast()), i)
+		}
+
+		mutex := lock.NewMutex(t.client, jobs, lock.Config{})
+		held := must(mutex.Lock(t.ctx))
+		locked := start(func() error { return mutex.Do(t.ctx, func(context.Context) error { return nil }) })
+		redistest.Eventually(t, func(ctx context.Context) error {
+			if len(must(t.rdb.PubSubChannels(ctx, "*:inbox:*").Result())) == 0 {
+				return errors.New("nobody waits for the lock")
+			}
+			return nil
+		})
+		t.ok(held.Unlock(t.ctx))
+		t.ok(await(t, locked))
+
+		for i := range 1024 {
+			t.equal(must(slow()), i)
+		}
+		t.ok(b.Publish(t.ctx, -1))
+		missed, _ := errors.AsType[*queue.MissedError](errOf(slow()))
+		t.equal(missed, &queue.MissedError{Count: 10})
+		t.equal(must(slow()), -1)
+	})
+}
+
+func TestBroadcastsHaveAConnectionOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, redistest.Start(t).Client(t))
+	subscribe(r.ctx, r, news(r.client))
+	stop := consume(r, r.jobs(config{}).Queue, func(context.Context, *delivery) error { return nil })
+	r.awaitListener(jobsKey + "/wake")
+	r.equal(must(r.rdb.ClientKillByFilter(r.ctx, "TYPE", "pubsub").Result()), int64(2))
+	r.ok(stop())
+}
+
+func TestSubscriberIsToldOfALostConnection(t *testing.T) {
+	r, far, proxy := proxied(t)
+	next := subscribe(r.ctx, r, news(far))
+	proxy.CutPubSub()
+	missed, _ := errors.AsType[*queue.MissedError](errOf(next()))
+	r.equal(missed, &queue.MissedError{Disconnected: true})
+	r.ok(news(r.client).Publish(r.ctx, 1))
+	r.equal(must(next()), 1)
+}
+
+func TestSubscribeFailsWhileRedisIsUnreachable(t *testing.T) {
+	r, far, proxy := proxied(t, runtime.RetryFor(time.Millisecond))
+	proxy.Refuse()
+	next := subscribe(r.ctx, r, news(far))
+	r.fails(errOf(next()), runtime.ErrUnavailable)
+	r.fails(errOf(next()), errBoom)
+}
