@@ -1,0 +1,215 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/collection"
+	"github.com/rgen/rgen/runtime/lock"
+	"github.com/rgen/rgen/runtime/queue"
+)
+
+type starters map[string]func(*testing.T) redistest.Topology
+
+var withReplicas = starters{
+	"sentinel": func(t *testing.T) redistest.Topology { return redistest.StartSentinel(t) },
+	"cluster":  func(t *testing.T) redistest.Topology { return redistest.StartCluster(t) },
+}
+
+// each runs test in parallel on deployments of its own.
+func (s starters) each(t *testing.T, test func(t *testing.T, top redistest.Topology)) {
+	t.Parallel()
+	for name, start := range s {
+		run(t, name, func(t *testing.T) {
+			t.Parallel()
+			test(t, start(t))
+		})
+	}
+}
+
+// apart is everywhere for a test that disturbs the servers.
+func apart(t *testing.T, test func(t *testing.T, top redistest.Topology)) {
+	all := maps.Clone(withReplicas)
+	all["standalone"] = func(t *testing.T) redistest.Topology { return redistest.Start(t) }
+	all.each(t, test)
+}
+
+// isolate keeps the replicas of the site's primary from getting any more writes.
+func (s *site) isolate() (primary *redistest.Server, resume func()) {
+	primary = s.top.PrimaryFor(s.key())
+	replicas := redistest.Replicas(s.top, primary)
+	for _, replica := range replicas {
+		replica.Pause()
+	}
+	check(primary.Client(s.t).Do(ctx, "client", "kill", "type", "replica").Err())
+	return primary, func() {
+		for _, replica := range replicas {
+			replica.Resume()
+		}
+	}
+}
+
+// persistent makes calls outlast an election on a slow machine.
+var persistent = runtime.RetryFor(patience)
+
+func TestWaitReplicasGrantsNothingUnconfirmed(t *testing.T) {
+	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
+		s := newSite(t, top, longLease)
+		plain, careful := s.connect(), s.direct(runtime.WaitReplicas(1, 200*time.Millisecond))
+		must(plain.Queue.Offer(ctx, 1))
+		renewed := lock.NewMutex(s.direct(runtime.WaitReplicas(1, 4*time.Second)).Client, plain.name("Renewed"), lock.Config{Lease: shortLease})
+		held := must(renewed.Lock(patient(t)))
+
+		s.isolate()
+		for _, take := range []taker{takeMutex, takeReader, takeWriter, takePermits, takeRedisson} {
+			is(t, "a lock", done(take(patient(t), careful)).err, runtime.ErrNotReplicated)
+			eventually(t, "holds", 0, func() any { return allHolds(plain) })
+		}
+		is(t, "Take", done(careful.Queue.Take(patient(t))).err, runtime.ErrNotReplicated)
+		eventually(t, "the message is back", [4]int{0: 1}, func() [4]int { return counts(plain.Queue.Queue) })
+		is(t, "Offer", done(careful.Queue.Offer(ctx, 2)).err, runtime.ErrNotReplicated, runtime.ErrOutcomeUnknown)
+		receive(t, "the loss of a hold whose renewals are not confirmed", held.Context().Done())
+
+		waits := plain.proxy.Count(redistest.Named("wait"))
+		check(must(plain.Mutex.Lock(patient(t))).Unlock(ctx))
+		must(plain.Queue.Offer(ctx, 3))
+		equal(t, "WAITs without the option", waits(), 0)
+	})
+}
+
+func TestFailoverKeepsWhatReplicasConfirmed(t *testing.T) {
+	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
+		s := newSite(t, top, longLease)
+		careful, other := s.connect(runtime.WaitReplicas(1, 4*time.Second), persistent), s.direct(persistent)
+		l := must(careful.Mutex.Lock(ctx))
+		must(careful.Queue.OfferAll(ctx, make([]int64, 100)))
+		next := background(func() (hold, error) { return other.Mutex.Lock(ctx) })
+
+		// This write's resend goes to the new primary, which must know the original.
+		plain := s.connect(persistent)
+		trap := plain.proxy.StallReply(redistest.Scripts)
+		add := background(func() (int64, error) { return plain.Counter.Add(ctx, 1) })
+		trap.Wait()
+		redistest.AwaitReplication(t, top)
+		top.PrimaryFor(s.key()).Kill()
+		plain.proxy.Cut()
+		top.PrimaryFor(s.key())
+
+		equal(t, "the sum", must(add()), 1)
+		equal(t, "the count", must(other.Counter.Get(ctx)), 1)
+		equal(t, "messages", must(other.Queue.Len(ctx)), 100)
+		busy(t, other, takeMutex)
+		check(l.Unlock(ctx))
+		fenced(t, l.Token(), token(must(next())))
+	})
+}
+
+func TestFailoverThatLosesALockTellsItsHolder(t *testing.T) {
+	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
+		s := newSite(t, top, 10*shortLease)
+		holder, rival := s.direct(persistent), s.direct(persistent)
+		primary, resume := s.isolate()
+		l, guarded := must(holder.Mutex.Lock(ctx)), must(holder.Other.Lock(ctx))
+		primary.Kill()
+		resume()
+		top.PrimaryFor(s.key())
+
+		next := must(rival.Mutex.TryLock(ctx))
+		fenced(t, l.Token(), next.Token())
+		is(t, "a guarded write", holder.Atomic(ctx, func(tx *runtime.Tx) {
+			guarded.Guard(tx)
+			holder.Counter.In(tx).Add(1)
+		}), lock.ErrLost)
+		receive(t, "the end of the old hold", l.Context().Done())
+		is(t, "its cause", context.Cause(l.Context()), lock.ErrLost)
+		check(next.Unlock(ctx))
+	})
+}
+
+func TestRestartWithAOFLosesNothing(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, redistest.AOF())
+	newBench(t, server).eachWrite(func(_ *testing.T, _ write, fresh func() *fixture) {
+		f := fresh()
+		trap := f.proxy.StallReply(f.request(0))
+		wait := f.start()
+		trap.Wait()
+		server.Restart()
+		f.proxy.Cut()
+		f.succeeded(wait())
+	})
+}
+
+func TestTokensRiseAcrossARestartWithoutData(t *testing.T) {
+	t.Parallel()
+	defer report(t)
+	server := redistest.Start(t)
+	c := newSite(t, server, longLease).direct()
+	l := must(c.Mutex.Lock(ctx))
+	server.Restart()
+	fenced(t, l.Token(), must(c.Mutex.TryLock(ctx)).Token())
+	is(t, "the old Unlock", l.Unlock(ctx), lock.ErrLost)
+}
+
+func TestSlotMigration(t *testing.T) {
+	t.Parallel()
+	defer report(t)
+	top := redistest.StartCluster(t)
+	configure(t, top.Servers(), "cluster-node-timeout", "600000")
+	s := newSite(t, top, longLease)
+	c, other, hasty := s.connect(persistent), s.direct(persistent), s.direct(runtime.RetryFor(100*time.Millisecond))
+	l := must(c.Mutex.Lock(ctx))
+	next := background(func() (hold, error) { return other.Mutex.Lock(patient(t)) })
+	take := background(func() (*queue.Delivery[int64], error) { return other.Queue.Take(patient(t)) })
+	eventually(t, "waiters", 1, func() int { return waiters(c) })
+
+	// The record of this write has to move with the slot.
+	trap := c.proxy.StallReply(redistest.Containing("Counter"))
+	add := background(func() (int64, error) { return c.Counter.Add(ctx, 1) })
+	trap.Wait()
+	m := top.BeginMigration(s.key())
+	m.MoveKeys(2)
+	c.proxy.Cut()
+	err := done(hasty.Counter.Add(ctx, 10)).err
+	is(t, "a write in a slot that is moving", err, runtime.ErrUnavailable)
+	isNot(t, "a write in a slot that is moving", err, runtime.ErrOutcomeUnknown)
+	m.Finish()
+
+	equal(t, "the sum", must(add()), 1)
+	equal(t, "the count", must(hasty.Counter.Get(ctx)), 1)
+	check(l.Unlock(ctx))
+	fenced(t, l.Token(), token(must(next())))
+	must(c.Queue.Offer(ctx, 7))
+	equal(t, "the message", must(take()).Value, 7)
+}
+
+func TestOddNamesOnACluster(t *testing.T) {
+	t.Parallel()
+	defer report(t)
+	c := newSite(t, cluster(t), longLease).direct()
+	texts := []string{"", " ", "{", "}", "{}", "}{", "{a}", "a", "a:b", "a=b", "a/holders", "a%3Ab", "@a", "é", "e\u0301", "键", "*", "\x00\xff"}
+	for _, text := range texts {
+		for _, name := range []runtime.Name{
+			{Object: "Plain", Params: []runtime.Param{runtime.ParamOf("p", text)}},
+			{Object: "Spread", SlotBy: "p", Params: []runtime.Param{runtime.ParamOf("p", text)}},
+			{Object: "Slotted" + text, Slot: "s" + text},
+		} {
+			what := fmt.Sprintf("%+v", name)
+			l := must(lock.NewMutex(c.Client, name, lock.Config{CounterTokens: true}).TryLock(ctx))
+			m := collection.NewNumericMap[string](c.Client, name, collection.Config[int64]{TTL: time.Hour})
+			topic := queue.NewTopic(c.Client, name, queue.Config[int64]{}, "g"+text)
+			check(c.Atomic(ctx, func(tx *runtime.Tx) {
+				l.Guard(tx)
+				m.In(tx).Add("k", 1)
+				topic.In(tx).Publish(1)
+			}))
+			equal(t, what, must(m.Add(ctx, "k", 1)), 2)
+			equal(t, what, len(must(topic.Group("g"+text).PollN(ctx, 9))), 1)
+		}
+	}
+}

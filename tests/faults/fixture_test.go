@@ -1,0 +1,185 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/lock"
+	"github.com/rgen/rgen/runtime/queue"
+)
+
+// bench runs writes one after the other over the same connections, each under a new prefix.
+type bench struct {
+	t          *testing.T
+	top        redistest.Topology
+	rdb, plain redis.UniversalClient
+	proxy      *redistest.Proxy
+	opts       []runtime.Option
+}
+
+func newBench(t *testing.T, top redistest.Topology, tweaks ...func(*redis.UniversalOptions)) *bench {
+	b := &bench{t: t, top: top, plain: redistest.Direct(t, top)}
+	b.rdb, b.proxy = redistest.Connect(t, top, tweaks...)
+	return b
+}
+
+// fixture is one write, ready to be called.
+type fixture struct {
+	*client
+	write
+	t       *testing.T
+	ctx     context.Context
+	prefix  string
+	server  *redis.Client // has all of the prefix's keys
+	witness *client
+	observe func(*client) any
+
+	hold     hold
+	delivery *queue.Delivery[int64]
+	letter   queue.DeadLetter[int64]
+}
+
+// turns keeps the benches, which never sleep, from starving the leases of the tests beside them.
+var turns = make(chan struct{}, 4)
+
+// eachWrite runs test for every write. Each call of fresh gives a new fixture.
+func (b *bench) eachWrite(test func(t *testing.T, w write, fresh func() *fixture)) {
+	for _, fam := range families {
+		for _, w := range fam.writes {
+			run(b.t, w.name, func(t *testing.T) {
+				turns <- struct{}{}
+				defer func() { <-turns }()
+				test(t, w, func() *fixture {
+					s := newSite(t, b.top, longLease)
+					f := &fixture{
+						client: s.over(b.rdb, b.proxy, b.opts...), witness: s.over(b.plain, nil), write: w,
+						t: t, ctx: patient(t), prefix: s.prefix, server: b.serverOf(s.key()), observe: fam.state,
+					}
+					if fam.given != nil {
+						fam.given(f)
+					}
+					return f
+				})
+			})
+		}
+	}
+}
+
+func (b *bench) serverOf(key string) *redis.Client {
+	if c, ok := b.plain.(*redis.ClusterClient); ok {
+		return must(c.MasterForKey(ctx, key))
+	}
+	return b.plain.(*redis.Client)
+}
+
+func (w write) steps() int {
+	if w.traits&twoSteps != 0 {
+		return 2
+	}
+	return 1
+}
+
+// request matches the write's request of that number, from 0, and no other.
+func (f *fixture) request(step int) redistest.Match {
+	recorded := redistest.Containing(f.prefix + ":v1:resend:")
+	return func(c redistest.Command) bool {
+		if !recorded(c) {
+			return false
+		}
+		step--
+		return step == -1
+	}
+}
+
+func (f *fixture) start() func() outcome {
+	wait := background(func() (outcome, error) { return f.call(f), nil })
+	return func() outcome { return must(wait()) }
+}
+
+func (f *fixture) seen() string       { return strings.TrimSpace(fmt.Sprint(f.observe(f.witness))) }
+func (f *fixture) snapshot() snapshot { return takeSnapshot(f.server, f.prefix) }
+
+// succeeded checks that the write gave its true result and had one effect.
+func (f *fixture) succeeded(got outcome) {
+	f.t.Helper()
+	equal(f.t, "outcome", got, outcome{result: f.result})
+	equal(f.t, "state", f.seen(), f.state)
+}
+
+func (f *fixture) unchanged(since snapshot) {
+	f.t.Helper()
+	equal(f.t, "what Redis holds", f.snapshot().String(), since.String())
+}
+
+func (f *fixture) reentrant() lock.Mutex {
+	return lock.NewMutex(f.Client, f.client.name("Mutex"), lock.Config{Lease: longLease, Reentrant: true})
+}
+
+// bareTopic is Topic without the groups of a schema, each of which would be a request of its own.
+func (f *fixture) bareTopic() queue.Topic[int64] {
+	return queue.NewTopic(f.Client, f.client.name("Topic"), queue.Config[int64]{})
+}
+
+func (f *fixture) route() queue.Route {
+	queue.Declare(f.Client, f.bareTopic())
+	return queue.Resolve(f.Client, f.Topic.Topic())
+}
+
+// leaveOrphans leaves four locks held by a client that is gone.
+func (f *fixture) leaveOrphans() {
+	held := []hold{must(f.Mutex.Lock(ctx)), must(f.RW.RLock(ctx)), must(f.Semaphore.Acquire(ctx)), must(f.Redisson.Lock(ctx))}
+	before := f.snapshot()
+	for _, h := range held {
+		check(h.Unlock(ctx))
+	}
+	before.restore(f.server, f.prefix)
+}
+
+// fillQueue leaves two messages ready, and one each delayed, leased and dead.
+func (f *fixture) fillQueue() {
+	must(f.Queue.OfferAll(ctx, []int64{1, 2, 3, 4}))
+	must(f.Queue.Schedule(ctx, 5, time.Hour, queue.ID("later")))
+	check(must(f.Queue.Take(f.ctx)).Nack(ctx, queue.Permanent(errHandler)))
+	f.delivery, f.letter = must(f.Queue.Take(f.ctx)), all(f.Queue.DeadLetters(ctx))[0]
+}
+
+func TestEveryMutatingCallIsInTheTable(t *testing.T) {
+	t.Parallel()
+	covered := strings.Fields(`
+		All At Available Contains Count DeadLetters Distance Get GetAll Groups Info Len Position Range Search Stats
+		Subscribe TTL Wait
+		Do RDo Consume
+		QuorumMutex.Lock QuorumMutex.TryLock QuorumMutex.ForceUnlock Broadcast.Publish`) // reads; made of other calls; with tests of their own
+	for _, fam := range families {
+		for _, w := range fam.writes {
+			covered = append(covered, strings.Fields(w.name)[0])
+		}
+	}
+	types := []reflect.Type{
+		reflect.TypeFor[lock.Lease](), reflect.TypeFor[lock.Hold](), reflect.TypeFor[lock.Multi](),
+		reflect.TypeFor[queue.Delivery[int64]](), reflect.TypeFor[queue.Route](), reflect.TypeFor[runtime.Client](),
+	}
+	for field := range reflect.TypeFor[client]().Fields() {
+		if field.IsExported() && !field.Anonymous {
+			types = append(types, field.Type)
+		}
+	}
+	for _, typ := range types {
+		kind, _, _ := strings.Cut(typ.Name(), "[")
+		for m := range reflect.PointerTo(typ).Methods() {
+			remote := m.Type.NumIn() > 1 && m.Type.In(1) == reflect.TypeFor[context.Context]()
+			if remote && !slices.Contains(covered, m.Name) && !slices.Contains(covered, kind+"."+m.Name) {
+				t.Errorf("%s.%s is neither in families nor known as a read", kind, m.Name)
+			}
+		}
+	}
+}
