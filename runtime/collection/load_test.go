@@ -40,10 +40,10 @@ func TestOneCallerLoadsForAll(t *testing.T) {
 			wg    sync.WaitGroup
 			calls atomic.Int32
 		)
-		load := func(context.Context) (string, error) {
+		load := func(loading context.Context) (string, error) {
 			calls.Add(1)
 			s.pass(20 * time.Millisecond)
-			return "v", nil
+			return "v", loading.Err()
 		}
 		got := make([]string, 12)
 		for i := range 3 {

@@ -55,7 +55,8 @@ func TestMapInBulk(t *testing.T) {
 			of(contents(s.names)).are(t, identity(keys))
 		}
 		equal(t, s.storedKeys(), []string{namesKey})
-		for range s.names.All(ctx) {
+		for _, err := range s.names.All(ctx) {
+			of(err).are(t)
 			break
 		}
 		of(s.names.Clear(ctx)).are(t)
