@@ -61,6 +61,10 @@ something, 2 for a mistake in the command line.`,
 		checkCommand(),
 		breakingCommand(),
 		schemaCommand(),
+		inspectCommand(),
+		deadCommand(),
+		unlockCommand(),
+		doctorCommand(),
 		versionCommand(),
 	)
 	root.InitDefaultCompletionCmd()

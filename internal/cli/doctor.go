@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rgen/rgen/internal/oncall"
+)
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that a Redis is fit for rgen's guarantees",
+		Long: `Doctor checks each primary's version, the permissions for scripts and channels,
+the eviction policy, persistence and replicas, and says what each finding means.
+Run it as the application's Redis user. It stores nothing.
+
+It exits with 1 if a check fails. Warnings, and settings that are unknown
+because CONFIG is forbidden, do not change the exit code.`,
+		Example:           "  rgen doctor --redis redis://localhost:6379",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	c := addConnection(cmd)
+	c.addQuorum(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		session, _, err := c.openTarget(cmd, "", nil)
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		d, err := session.Doctor(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printJSON(cmd.OutOrStdout(), d, true)
+		} else {
+			printDiagnosis(cmd.OutOrStdout(), d)
+		}
+		failed := 0
+		for _, f := range d.Findings {
+			if f.Status == oncall.Fail {
+				failed++
+			}
+		}
+		if err == nil && failed > 0 {
+			return fmt.Errorf("%s failed", counted(failed, "checks"))
+		}
+		return err
+	}
+	return discreet(cmd)
+}
+
+func printDiagnosis(w io.Writer, d *oncall.Diagnosis) {
+	const indent, width = "         ", 80
+	say(w, "%s, prefix %s, %s", d.Redis, d.Prefix, counted(len(d.Servers), "servers"))
+	results := map[string]int{}
+	for _, f := range d.Findings {
+		results[f.Check]++
+	}
+	for _, f := range d.Findings {
+		fmt.Fprintln(w)
+		say(w, "%-*s%s: %s", len(indent), f.Status, f.Check, f.Found)
+		if len(f.Servers) < len(d.Servers) && (results[f.Check] > 1 || f.Status != oncall.OK) {
+			say(w, "%son %s", indent, strings.Join(f.Servers, ", "))
+		}
+		line := ""
+		for word := range strings.FieldsSeq(f.Meaning) {
+			if line != "" && len(indent+line+word) > width {
+				say(w, "%s", indent+strings.TrimSpace(line))
+				line = ""
+			}
+			line += word + " "
+		}
+		say(w, "%s", indent+strings.TrimSpace(line))
+	}
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/schema"
+)
+
+func inspectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect [NAME [PARAM...]]",
+		Short: "Show who holds the locks, and what is in queues and collections",
+		Long: `Inspect shows a table of all objects of the schema. It only reads.
+
+With a name and all its params it shows that instance in detail, with values
+decoded. With fewer params it lists the instances that match. A param is
+NAME=VALUE, or just the value, in the schema's order.`,
+		Example: "  rgen inspect --redis redis://localhost:6379 --watch\n  rgen inspect Orders 7\n  rgen inspect Seats show=Aida --json",
+		Args:    cobra.ArbitraryArgs,
+	}
+	c := addConnection(cmd)
+	c.addQuorum(cmd)
+	cmd.ValidArgsFunction = c.completeTarget("")
+	readLimit := addLimit(cmd, "show at most `N` instances of an object, or values of an instance")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON, with whole values; one line for each refresh of --watch")
+	watching := cmd.Flags().BoolP("watch", "w", false, "refresh until interrupted")
+	interval := cmd.Flags().Duration("interval", 2*time.Second, "the `PAUSE` between refreshes")
+	cmd.Flags().IntVar(&c.scanLimit, "scan-limit", c.scanLimit, "look at about `N` keys of each primary in search of instances")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		limit, err := readLimit()
+		switch {
+		case err != nil:
+			return err
+		case *interval < 100*time.Millisecond:
+			return usagef("--interval is at least 100ms")
+		case c.scanLimit < 1:
+			return usagef("--scan-limit is at least 1")
+		}
+		session, target, err := c.openTarget(cmd, "", args)
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		show := func(ctx context.Context, w io.Writer) (failures int, err error) {
+			var report *oncall.Report
+			if len(args) == 0 {
+				report, err = session.InspectAll(ctx, limit)
+			} else {
+				report, err = session.Inspect(ctx, target, limit)
+			}
+			switch {
+			case err != nil:
+				return 0, err
+			case *asJSON:
+				return report.Failures(), printJSON(w, report, !*watching)
+			}
+			printReport(w, report)
+			return report.Failures(), nil
+		}
+		if *watching {
+			return watch(cmd, *interval, *asJSON, show)
+		}
+		failures, err := show(cmd.Context(), cmd.OutOrStdout())
+		if err == nil && failures > 0 {
+			return fmt.Errorf("%s could not be read", counted(failures, "objects"))
+		}
+		return err
+	}
+	return discreet(cmd)
+}
+
+// watch repeats show until it is interrupted. Once it has worked, it outlasts failures.
+func watch(cmd *cobra.Command, interval time.Duration, asJSON bool, show func(context.Context, io.Writer) (int, error)) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+	defer stop()
+	out, between := cmd.OutOrStdout(), "\n"
+	if asJSON {
+		between = ""
+	} else if isTerminal(out) {
+		between = "\x1b[H\x1b[2J" // clear the screen
+		fmt.Fprint(out, between)
+	}
+	for first := true; ; first = false {
+		var frame bytes.Buffer // so that the screen is not empty while Redis is read
+		if !first {
+			frame.WriteString(between)
+		}
+		switch _, err := show(ctx, &frame); {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil && first:
+			return err
+		case err != nil:
+			cmd.PrintErrln(time.Now().UTC().Format(clockTime), schema.Printable(err.Error()))
+		default:
+			if _, err := frame.WriteTo(out); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(interval):
+		}
+	}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}

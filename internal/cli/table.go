@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/schema"
+)
+
+const (
+	clockTime = "15:04:05 UTC"
+	widest    = 160 // characters of a stored value in a table
+	nothing   = "-"
+)
+
+// A table aligns rows under a heading. Every cell is escaped, so none can move the cursor or forge
+// a row. The last cell of a short row runs on over the columns that it lacks.
+type table struct{ rows [][]string }
+
+func newTable(heading ...string) *table { return &table{[][]string{heading}} }
+
+func (t *table) add(cells ...any) {
+	row := make([]string, len(cells))
+	for i, cell := range cells {
+		row[i] = schema.Printable(fmt.Sprint(cell))
+	}
+	t.rows = append(t.rows, row)
+}
+
+// print writes the table after an empty line, unless it has no rows. It leaves out empty columns.
+func (t *table) print(w io.Writer) {
+	if len(t.rows) == 1 {
+		return
+	}
+	widths, used := make([]int, len(t.rows[0])), make([]bool, len(t.rows[0]))
+	for n, row := range t.rows {
+		for i, cell := range row {
+			if used[i] = used[i] || n > 0 && cell != ""; i < len(row)-1 {
+				widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			}
+		}
+	}
+	fmt.Fprintln(w)
+	for _, row := range t.rows {
+		var line strings.Builder
+		for i, cell := range row {
+			if used[i] {
+				fmt.Fprintf(&line, "%-*s  ", widths[i], cell)
+			}
+		}
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+}
+
+// say prints one line, escaped.
+func say(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, schema.Printable(fmt.Sprintf(format, args...)))
+}
+
+// brief cuts stored text to what a table has room for.
+func brief(text string) string {
+	if cut := fmt.Sprintf("%.*s", widest, text); len(cut) < len(text) {
+		return cut + "..."
+	}
+	return text
+}
+
+// span writes a duration to the precision that a person needs.
+func span(m oncall.Millis) string {
+	switch d := time.Duration(m).Abs(); {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", d.Milliseconds())
+	case d < time.Hour:
+		return d.Truncate(time.Second).String()
+	case d < 48*time.Hour:
+		return strings.TrimSuffix(d.Truncate(time.Minute).String(), "0s")
+	default:
+		return fmt.Sprintf("%dd%dh", d/(24*time.Hour), d/time.Hour%24)
+	}
+}
+
+var singular = strings.NewReplacer("ies ", "y ", "s ", " ", "s,", ",")
+
+// counted writes a number with its unit, which is given in the plural.
+func counted[N int | int64](n N, units string) string {
+	if n == 1 {
+		units = singular.Replace(units + " ")
+	}
+	return strings.TrimSpace(fmt.Sprintf("%d %s", n, units))
+}
+
+func printJSON(w io.Writer, v any, indent bool) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	if encoder.SetEscapeHTML(false); indent {
+		encoder.SetIndent("", "  ")
+	}
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	// JSON lets some characters through that a terminal acts on.
+	var safe bytes.Buffer
+	for _, r := range text.String() {
+		if r < 0x7f || schema.Printable(string(r)) == string(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := safe.WriteTo(w)
+	return err
+}
