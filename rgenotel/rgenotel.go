@@ -1,0 +1,75 @@
+// Package rgenotel reports what a runtime.Client does to OpenTelemetry: a span for each call and
+// each run of a handler, trace context from the sender of a message to its handler, and metrics
+// for locks and queues.
+//
+// Names and attributes say which object of the schema is meant, and never carry its params, keys
+// or values. For that reason errors appear by their class and not by their text.
+package rgenotel
+
+import (
+	"fmt"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rgen/rgen/runtime"
+)
+
+const scope = "github.com/rgen/rgen/rgenotel"
+
+const (
+	kindKey      = attribute.Key("rgen.kind")
+	objectKey    = attribute.Key("rgen.object")
+	operationKey = attribute.Key("rgen.operation")
+	stateKey     = attribute.Key("rgen.state")
+	errorKey     = attribute.Key("error.type")
+)
+
+// Config says where telemetry goes. The zero value has the defaults.
+type Config struct {
+	// TracerProvider and MeterProvider default to the global ones of package otel.
+	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
+
+	// Propagator writes and reads the headers of messages. The default is W3C Trace Context.
+	Propagator propagation.TextMapPropagator
+}
+
+// Telemetry holds the tracer and the instruments. It is safe for concurrent use, and any number of
+// clients can share one.
+type Telemetry struct {
+	tracer     trace.Tracer
+	meter      metric.Meter
+	propagator propagation.TextMapPropagator
+	instruments
+}
+
+// New creates the instruments.
+func New(config Config) (*Telemetry, error) {
+	if config.TracerProvider == nil {
+		config.TracerProvider = otel.GetTracerProvider()
+	}
+	if config.MeterProvider == nil {
+		config.MeterProvider = otel.GetMeterProvider()
+	}
+	if config.Propagator == nil {
+		config.Propagator = propagation.TraceContext{}
+	}
+	t := &Telemetry{
+		tracer:     config.TracerProvider.Tracer(scope),
+		meter:      config.MeterProvider.Meter(scope),
+		propagator: config.Propagator,
+	}
+	if err := t.create(t.meter); err != nil {
+		return nil, fmt.Errorf("rgenotel: %w", err)
+	}
+	return t, nil
+}
+
+// Hooks returns what to pass to runtime.Observe.
+func (t *Telemetry) Hooks() runtime.Hooks {
+	return runtime.Hooks{Start: t.start, Inject: t.inject, Event: t.event}
+}
