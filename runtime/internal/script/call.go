@@ -101,7 +101,7 @@ func (c *Call) size() int {
 }
 
 func (s Step) size() int {
-	size := argumentCost * len(s.Args)
+	size := argumentCost*len(s.Args) + keyCost*len(s.Keys)
 	for _, arg := range s.Args {
 		switch arg := arg.(type) {
 		case string:

@@ -19,6 +19,7 @@ const (
 	maxBatchCalls = 256
 	maxBatchSize  = 512 << 10
 	argumentCost  = 256
+	keyCost       = 64 // a topic's offer does its work once for every three keys
 
 	maxParkedWorkers = 4
 )
