@@ -2,12 +2,12 @@ package watermillredis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/rgen/rgen/runtime/codec"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 // Source is a queue, a delayed queue or a topic whose values are of type V.
@@ -26,17 +26,16 @@ func Handler[V any](source Source[V], handle func(ctx context.Context, value V) 
 	values := source.Codec()
 	return func(msg *message.Message) error {
 		value, err := values.Unmarshal(msg.Payload)
-		undecodable := err != nil
-		if undecodable {
-			err = queue.Permanent(fmt.Errorf("payload for %s: %w", source.Topic(), err))
-		} else {
-			err = handle(msg.Context(), value)
-		}
-		if v := visitOf(msg); v != nil && err != nil {
-			v.failure.Store(&err)
-			if undecodable && msg.Nack() {
-				<-v.Done()
+		if err != nil {
+			err = fmt.Errorf("payload for %s: %w", source.Topic(), err)
+			if v := visitOf(msg); v != nil {
+				err = errors.Join(err, v.bury(msg, err))
 			}
+			return err
+		}
+		err = handle(msg.Context(), value)
+		if v := visitOf(msg); v != nil {
+			v.failure.Store(&err)
 		}
 		return err
 	}

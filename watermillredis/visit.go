@@ -22,7 +22,7 @@ type visit struct {
 	lease    context.Context
 	delivery *queue.Delivery[[]byte]
 	served   stamp                 // the delay metadata on arrival
-	failure  atomic.Pointer[error] // the last from Handler, because a Nack carries none
+	failure  atomic.Pointer[error] // what Handler last returned, because a Nack carries no error
 }
 
 type visitKey struct{}
@@ -63,12 +63,9 @@ func (v *visit) Err() error {
 
 // refusal returns the cause for the delivery's Nack, and has that store msg's metadata.
 func (v *visit) refusal(msg *message.Message) error {
-	v.delivery.Headers = headersOf(msg)
-	if msg.UUID == v.delivery.ID {
-		delete(v.delivery.Headers, UUIDHeader)
-	}
+	v.keepMetadata(msg)
 	cause := errNacked
-	if failure := v.failure.Load(); failure != nil {
+	if failure := v.failure.Load(); failure != nil && *failure != nil {
 		cause = *failure
 	}
 	// A delay that is unreadable or over leaves the backoff in force.
@@ -78,4 +75,17 @@ func (v *visit) refusal(msg *message.Message) error {
 		}
 	}
 	return cause
+}
+
+// bury moves the message to the dead letters, which ends its context.
+func (v *visit) bury(msg *message.Message, cause error) error {
+	v.keepMetadata(msg)
+	return v.delivery.Nack(v, queue.Permanent(cause))
+}
+
+func (v *visit) keepMetadata(msg *message.Message) {
+	v.delivery.Headers = headersOf(msg)
+	if msg.UUID == v.delivery.ID {
+		delete(v.delivery.Headers, UUIDHeader)
+	}
 }
