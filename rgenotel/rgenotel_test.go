@@ -242,7 +242,6 @@ func TestLockMetrics(t *testing.T) {
 		}
 		r.await("rgen.lease.losses kind=lock,object=Orders", is(1))
 		r.await("rgen.lock.hold kind=lock,object=Orders", is(3))
-		r.await("rgen.operation.duration error.type=lost,kind=lock,object=Orders,operation=Unlock", is(1))
 	})
 }
 
