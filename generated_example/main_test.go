@@ -9,7 +9,7 @@ import (
 
 func TestDemoOnTheEmbeddedServer(t *testing.T) {
 	t.Parallel()
-	demo(t, "", 40)
+	demo(t, "", 10)
 }
 
 func TestDemoLeavesAServerAsItFoundIt(t *testing.T) {

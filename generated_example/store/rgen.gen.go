@@ -75,9 +75,9 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Orders = collection.NewMap[int64, Order](client, runtime.Name{Object: "Orders", Slot: "sale"}, collection.Config[Order]{})
 	s.Buyers = BuyersSet{client: client}
 	s.OrderIDs = collection.NewCounter(client, runtime.Name{Object: "OrderIDs"}, collection.CounterConfig{Block: 100})
-	s.Unpaid = queue.NewDelayed[Order](client, runtime.Name{Object: "Unpaid", Slot: "sale"}, queue.Config[Order]{Lease: time.Second})
+	s.Unpaid = queue.NewDelayed[Order](client, runtime.Name{Object: "Unpaid", Slot: "sale"}, queue.Config[Order]{Lease: 3 * time.Second})
 	queue.Declare(client, s.Unpaid)
-	s.Fulfil = queue.New[Order](client, runtime.Name{Object: "Fulfil", Slot: "sale"}, queue.Config[Order]{Lease: time.Second})
+	s.Fulfil = queue.New[Order](client, runtime.Name{Object: "Fulfil", Slot: "sale"}, queue.Config[Order]{Lease: 3 * time.Second})
 	queue.Declare(client, s.Fulfil)
 	return s, nil
 }
@@ -111,7 +111,7 @@ func (l ProductLock) Of(sku SKU) lock.Mutex {
 		Object: "Product",
 		Slot:   "sale",
 		Params: []runtime.Param{runtime.ParamOf("sku", sku)},
-	}, lock.Config{Lease: time.Second})
+	}, lock.Config{Lease: 3 * time.Second})
 }
 
 // Lock waits for the lock and takes it. ctx bounds the wait, not the hold.

@@ -8,12 +8,12 @@ types:
   Order: {id: int64, sku: SKU, buyer: int64, cents: int64, state: State}
 
 # What one commit changes shares "slot: sale", which Redis Cluster needs.
-# The leases are short so that the sale recovers from a crash within a second.
+# The leases are short so that the sale recovers from a crash within seconds.
 locks:
   Product:
     doc: Product is held from reading a product's price until the order is recorded.
     params: {sku: SKU}
-    lease: 1s
+    lease: 3s
     slot: sale
 
 maps:
@@ -33,7 +33,7 @@ counters:
   OrderIDs: {block: 100}
 
 delayed_queues:
-  Unpaid: {value: Order, lease: 1s, slot: sale}
+  Unpaid: {value: Order, lease: 3s, slot: sale}
 
 queues:
-  Fulfil: {value: Order, lease: 1s, slot: sale}
+  Fulfil: {value: Order, lease: 3s, slot: sale}
