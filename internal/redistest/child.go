@@ -148,8 +148,9 @@ func (c *Child) stderr() string {
 // Send gives the child a line for [Parent.Next].
 func (c *Child) Send(line string) {
 	c.tb.Helper()
-	_, err := io.WriteString(c.stdin, line+"\n")
-	check(c.tb, err)
+	if _, err := io.WriteString(c.stdin, line+"\n"); err != nil {
+		c.tb.Fatalf("child %s has ended (%v): %v", c.role, c.Wait(), err)
+	}
 }
 
 // Expect waits for the child's next line, fails the test unless it starts with

@@ -19,8 +19,11 @@ import (
 )
 
 const (
-	// shortLease is for tests in which a lease runs out. It survives a stall of two seconds.
+	// shortLease is for tests in which a lease runs out.
 	shortLease = 3 * time.Second
+
+	// keptLease is for tests in which renewals must keep a lease. It survives a stall of four seconds.
+	keptLease = 6 * time.Second
 
 	// longLease is neither renewed nor over during a test.
 	longLease = 20 * time.Minute
@@ -163,7 +166,8 @@ type client struct {
 const permits = 3
 
 func newClient(rdb redis.UniversalClient, prefix string, lease time.Duration, opts ...runtime.Option) *client {
-	rt := must(runtime.New(rdb, append(opts, runtime.Prefix(prefix))...))
+	// Unless a test says otherwise, calls outlast an election on a slow machine.
+	rt := must(runtime.New(rdb, append([]runtime.Option{runtime.Prefix(prefix), runtime.RetryFor(patience)}, opts...)...))
 	c := &client{Client: rt, slot: slotName(prefix), lease: lease}
 	locks := lock.Config{Lease: lease}
 	c.Mutex, c.Other = lock.NewMutex(rt, c.name("Mutex"), locks), lock.NewMutex(rt, c.name("Other"), locks)
@@ -210,6 +214,13 @@ func (s *site) connect(opts ...runtime.Option) *client {
 // direct returns a client that no fault is aimed at.
 func (s *site) direct(opts ...runtime.Option) *client {
 	return s.over(redistest.Direct(s.t, s.top, s.tweaks...), nil, opts...)
+}
+
+// steady is direct with leases that no stall of the machine can end.
+func (s *site) steady() *client {
+	long := *s
+	long.lease = longLease
+	return long.direct()
 }
 
 func (s *site) over(rdb redis.UniversalClient, proxy *redistest.Proxy, opts ...runtime.Option) *client {

@@ -34,7 +34,7 @@ var consumerRole = redistest.NewRole("consumer", func(p *redistest.Parent) error
 func TestKilledConsumersMessageIsRedelivered(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, shortLease)
-		c := s.direct()
+		c := s.steady()
 		id := must(c.Queue.Offer(ctx, 7))
 		child := s.spawn(consumerRole)
 		child.Expect("handling 7")
@@ -50,7 +50,7 @@ func TestKilledConsumersMessageIsRedelivered(t *testing.T) {
 func TestFrozenConsumerCannotCommit(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, shortLease)
-		c := s.direct()
+		c := s.steady()
 		must(c.Queue.Offer(ctx, 7))
 		child := s.spawn(consumerRole)
 		child.Expect("handling 7")
@@ -68,7 +68,7 @@ func TestFrozenConsumerCannotCommit(t *testing.T) {
 func TestCutOffConsumerIsToldBeforeTheRedelivery(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, shortLease)
-		first, second := s.connect(), s.direct()
+		first, second := s.connect(), s.steady()
 		must(first.Queue.Offer(ctx, 7))
 		old := must(first.Queue.Take(patient(t)))
 		first.proxy.BlackHole()
@@ -84,7 +84,7 @@ func TestAckThatArrivesAfterTheRedeliveryIsRefused(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, shortLease)
 		s.tweaks = append(s.tweaks, func(o *redis.UniversalOptions) { o.ReadTimeout = patience })
-		first, second := s.connect(), s.direct()
+		first, second := s.connect(), s.steady()
 		must(first.Queue.Offer(ctx, 7))
 		old := must(first.Queue.Take(patient(t)))
 		trap := first.proxy.StallRequest(redistest.Containing(":resend:"))
@@ -98,8 +98,8 @@ func TestAckThatArrivesAfterTheRedeliveryIsRefused(t *testing.T) {
 
 func TestSlowHandlerKeepsItsMessage(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
-		s := newSite(t, top, shortLease)
-		slow, idle := s.connect(), s.direct()
+		s := newSite(t, top, keptLease)
+		slow, idle := s.connect(), s.steady()
 		must(slow.Queue.Offer(ctx, 7))
 		d := must(slow.Queue.Take(patient(t)))
 		slow.proxy.DropReply(redistest.Scripts) // of the first renewal
@@ -122,7 +122,7 @@ func TestCancelledTakeGivesBackItsMessage(t *testing.T) {
 		cancel()
 		is(t, "Take", done(take()).err, context.Canceled)
 		c.proxy.Cut()
-		equal(t, "attempt", must(s.direct().Queue.Take(patient(t))).Attempt, 1)
+		equal(t, "attempt", must(s.steady().Queue.Take(patient(t))).Attempt, 1)
 	})
 }
 
@@ -151,7 +151,7 @@ func TestUndecodableMessageStopsNoOther(t *testing.T) {
 func TestAckedMessagesLeaveNothing(t *testing.T) {
 	inTurn(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, longLease)
-		c := s.direct()
+		c := s.steady()
 		must(c.Queue.OfferAll(ctx, make([]int64, 10_000)))
 		consuming, stop := context.WithCancel(patient(t))
 		defer stop()
@@ -177,7 +177,7 @@ func TestConsumeOutlastsAnOutage(t *testing.T) {
 		})
 		c.proxy.Refuse()
 		time.Sleep(2 * fallback)
-		must(s.direct().Queue.Offer(ctx, 7))
+		must(s.steady().Queue.Offer(ctx, 7))
 		c.proxy.Heal()
 		equal(t, "the message", receive(t, "a message", handled), 7)
 		stop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,19 +15,16 @@ import (
 	"github.com/rgen/rgen/runtime/queue"
 )
 
-type starters map[string]func(*testing.T) redistest.Topology
+type starters map[string]func(testing.TB) redistest.Topology
 
-var withReplicas = starters{
-	"sentinel": func(t *testing.T) redistest.Topology { return redistest.StartSentinel(t) },
-	"cluster":  func(t *testing.T) redistest.Topology { return redistest.StartCluster(t) },
-}
+var withReplicas = starters{"sentinel": startSentinel, "cluster": startCluster}
 
 // each runs test in parallel on deployments of its own.
 func (s starters) each(t *testing.T, test func(t *testing.T, top redistest.Topology)) {
 	t.Parallel()
 	for name, start := range s {
 		run(t, name, func(t *testing.T) {
-			t.Parallel()
+			parallel(t)
 			test(t, start(t))
 		})
 	}
@@ -35,7 +33,7 @@ func (s starters) each(t *testing.T, test func(t *testing.T, top redistest.Topol
 // apart is everywhere for a test that disturbs the servers.
 func apart(t *testing.T, test func(t *testing.T, top redistest.Topology)) {
 	all := maps.Clone(withReplicas)
-	all["standalone"] = func(t *testing.T) redistest.Topology { return redistest.Start(t) }
+	all["standalone"] = func(tb testing.TB) redistest.Topology { return redistest.Start(tb) }
 	all.each(t, test)
 }
 
@@ -54,8 +52,17 @@ func (s *site) isolate() (primary *redistest.Server, resume func()) {
 	}
 }
 
-// persistent makes calls outlast an election on a slow machine.
-var persistent = runtime.RetryFor(patience)
+// kill ends a primary, and waits for the election of another.
+func (s *site) kill(primary *redistest.Server, meanwhile func()) {
+	primary.Kill()
+	meanwhile()
+	if c, ok := s.top.(*redistest.Cluster); ok {
+		configure(s.t, slices.DeleteFunc(c.Servers(), func(s *redistest.Server) bool { return s == primary }), "cluster-node-timeout", "3000")
+	} else {
+		suspectAfter(s.t, s.top, "2000")
+	}
+	s.top.PrimaryFor(s.key())
+}
 
 func TestWaitReplicasGrantsNothingUnconfirmed(t *testing.T) {
 	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
@@ -85,20 +92,18 @@ func TestWaitReplicasGrantsNothingUnconfirmed(t *testing.T) {
 func TestFailoverKeepsWhatReplicasConfirmed(t *testing.T) {
 	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, longLease)
-		careful, other := s.connect(runtime.WaitReplicas(1, 4*time.Second), persistent), s.direct(persistent)
+		careful, other := s.connect(runtime.WaitReplicas(1, 4*time.Second)), s.direct()
 		l := must(careful.Mutex.Lock(ctx))
 		must(careful.Queue.OfferAll(ctx, make([]int64, 100)))
 		next := background(func() (hold, error) { return other.Mutex.Lock(ctx) })
 
 		// This write's resend goes to the new primary, which must know the original.
-		plain := s.connect(persistent)
+		plain := s.connect()
 		trap := plain.proxy.StallReply(redistest.Scripts)
 		add := background(func() (int64, error) { return plain.Counter.Add(ctx, 1) })
 		trap.Wait()
 		redistest.AwaitReplication(t, top)
-		top.PrimaryFor(s.key()).Kill()
-		plain.proxy.Cut()
-		top.PrimaryFor(s.key())
+		s.kill(top.PrimaryFor(s.key()), plain.proxy.Cut)
 
 		equal(t, "the sum", must(add()), 1)
 		equal(t, "the count", must(other.Counter.Get(ctx)), 1)
@@ -111,13 +116,11 @@ func TestFailoverKeepsWhatReplicasConfirmed(t *testing.T) {
 
 func TestFailoverThatLosesALockTellsItsHolder(t *testing.T) {
 	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
-		s := newSite(t, top, 10*shortLease)
-		holder, rival := s.direct(persistent), s.direct(persistent)
+		s := newSite(t, top, 15*shortLease)
+		holder, rival := s.direct(), s.direct()
 		primary, resume := s.isolate()
 		l, guarded := must(holder.Mutex.Lock(ctx)), must(holder.Other.Lock(ctx))
-		primary.Kill()
-		resume()
-		top.PrimaryFor(s.key())
+		s.kill(primary, resume)
 
 		next := must(rival.Mutex.TryLock(ctx))
 		fenced(t, l.Token(), next.Token())
@@ -132,7 +135,7 @@ func TestFailoverThatLosesALockTellsItsHolder(t *testing.T) {
 }
 
 func TestRestartWithAOFLosesNothing(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	server := redistest.Start(t, redistest.AOF())
 	newBench(t, server).eachWrite(func(_ *testing.T, _ write, fresh func() *fixture) {
 		f := fresh()
@@ -146,7 +149,7 @@ func TestRestartWithAOFLosesNothing(t *testing.T) {
 }
 
 func TestTokensRiseAcrossARestartWithoutData(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	defer report(t)
 	server := redistest.Start(t)
 	c := newSite(t, server, longLease).direct()
@@ -157,12 +160,11 @@ func TestTokensRiseAcrossARestartWithoutData(t *testing.T) {
 }
 
 func TestSlotMigration(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	defer report(t)
-	top := redistest.StartCluster(t)
-	configure(t, top.Servers(), "cluster-node-timeout", "600000")
+	top := startCluster(t).(*redistest.Cluster)
 	s := newSite(t, top, longLease)
-	c, other, hasty := s.connect(persistent), s.direct(persistent), s.direct(runtime.RetryFor(100*time.Millisecond))
+	c, other, hasty := s.connect(), s.direct(), s.direct(runtime.RetryFor(100*time.Millisecond))
 	l := must(c.Mutex.Lock(ctx))
 	next := background(func() (hold, error) { return other.Mutex.Lock(patient(t)) })
 	take := background(func() (*queue.Delivery[int64], error) { return other.Queue.Take(patient(t)) })
@@ -189,7 +191,7 @@ func TestSlotMigration(t *testing.T) {
 }
 
 func TestOddNamesOnACluster(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	defer report(t)
 	c := newSite(t, cluster(t), longLease).direct()
 	texts := []string{"", " ", "{", "}", "{}", "}{", "{a}", "a", "a:b", "a=b", "a/holders", "a%3Ab", "@a", "é", "e\u0301", "键", "*", "\x00\xff"}

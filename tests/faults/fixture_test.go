@@ -111,7 +111,8 @@ func (f *fixture) snapshot() snapshot { return takeSnapshot(f.server, f.prefix) 
 // succeeded checks that the write gave its true result and had one effect.
 func (f *fixture) succeeded(got outcome) {
 	f.t.Helper()
-	equal(f.t, "outcome", got, outcome{result: f.result})
+	equal(f.t, "error", got.err, nil)
+	equal(f.t, "result", got.result, f.result)
 	equal(f.t, "state", f.seen(), f.state)
 }
 

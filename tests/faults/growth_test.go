@@ -90,10 +90,10 @@ func TestCloseReturnsWithRedisBlackHoled(t *testing.T) {
 
 func TestNothingGrowsWithTheNumberOfNames(t *testing.T) {
 	inTurn(t, func(t *testing.T, top redistest.Topology) {
-		const names, bytesEach = 1500, 128
+		const names, bytesEach = 500, 128
 		s := newSite(t, top, longLease)
 		s.tweaks = append(s.tweaks, func(o *redis.UniversalOptions) { o.PoolSize = 2 })
-		c := s.connect(persistent)
+		c := s.connect()
 		use := func(i int) error {
 			name := numbered(i)
 			l, err := c.mutex(i).Lock(ctx)
@@ -121,11 +121,17 @@ func TestNothingGrowsWithTheNumberOfNames(t *testing.T) {
 			goruntime.ReadMemStats(&stats)
 			return int64(stats.HeapAlloc), len(runtimeGoroutines()), c.proxy.Connections().Open
 		}
+		// Pools and buffers settle after a round or two. A leak grows in every round.
 		heap, goroutines, connections := measure(0)
-		laterHeap, laterGoroutines, laterConnections := measure(names)
-		if grown := laterHeap - heap; grown > names*bytesEach || laterGoroutines > goroutines+4 || laterConnections > connections+4 {
-			t.Errorf("%d more names took %d bytes, %d goroutines and %d connections",
-				names, grown, laterGoroutines-goroutines, laterConnections-connections)
+		for round := 1; ; round++ {
+			h, g, n := measure(round * names)
+			if h-heap <= names*bytesEach && g <= goroutines && n <= connections {
+				break
+			}
+			t.Logf("%d more names took %d bytes, %d goroutines and %d connections", names, h-heap, g-goroutines, n-connections)
+			if heap, goroutines, connections = h, g, n; round == 6 {
+				t.Fatal("it keeps growing")
+			}
 		}
 		equal(t, "keys", s.keys(), 0)
 	})

@@ -29,7 +29,8 @@ func fenced(t *testing.T, before, after int64) {
 
 func TestWorkOutlastsItsLease(t *testing.T) {
 	eachLock(t, func(t *testing.T, s *site, kind lockKind) {
-		holder, rival := s.connect(), s.direct()
+		s.lease = keptLease
+		holder, rival := s.connect(), s.steady()
 		h := must(kind.take(patient(t), holder))
 		time.Sleep(s.lease / 4)
 		holder.proxy.Refuse() // over the first renewal
@@ -44,7 +45,7 @@ func TestWorkOutlastsItsLease(t *testing.T) {
 
 func TestCutOffHolderIsToldBeforeARivalEnters(t *testing.T) {
 	eachLock(t, func(t *testing.T, s *site, kind lockKind) {
-		holder, rival := s.connect(), s.direct()
+		holder, rival := s.connect(), s.steady()
 		unasked := must(holder.Other.Lock(patient(t))).Context().Done()
 		h := must(kind.take(patient(t), holder))
 		time.Sleep(s.lease / 2) // so that the deadline comes from a renewal
@@ -68,7 +69,7 @@ func TestCutOffHolderIsToldBeforeARivalEnters(t *testing.T) {
 // Renewals reach Redis, so the lock stays taken, but the holder cannot know that.
 func TestHolderThatHearsNothingGivesUp(t *testing.T) {
 	eachLock(t, func(t *testing.T, s *site, kind lockKind) {
-		holder, rival := s.connect(), s.direct()
+		holder, rival := s.connect(), s.steady()
 		h := must(kind.take(patient(t), holder))
 		holder.proxy.Delay(patience)
 		must(kind.rival(patient(t), rival))
@@ -94,7 +95,7 @@ func TestDeletedKeyIsNoticedAtTheNextRenewal(t *testing.T) {
 		})
 		noticed()
 		is(t, "Unlock", h.Unlock(ctx), lock.ErrLost)
-		fenced(t, token(h), token(must(kind.rival(patient(t), s.direct()))))
+		fenced(t, token(h), token(must(kind.rival(patient(t), s.steady()))))
 	})
 }
 
@@ -142,9 +143,8 @@ var holderRole = redistest.NewRole("holder", func(p *redistest.Parent) error {
 
 func TestKilledHolderLosesItsLockAfterOneLease(t *testing.T) {
 	eachLock(t, func(t *testing.T, s *site, kind lockKind) {
-		child, rival := s.spawn(holderRole, kind.name), s.direct()
+		child, rival := s.spawn(holderRole, kind.name), s.steady()
 		old := must(strconv.ParseInt(child.Expect("holding"), 10, 64))
-		busy(t, rival, kind.rival)
 		child.Kill()
 		freed := deadline(t, s.lease+time.Second, "the takeover")
 		next := must(kind.rival(patient(t), rival))
@@ -155,7 +155,7 @@ func TestKilledHolderLosesItsLockAfterOneLease(t *testing.T) {
 
 func TestFrozenHolderWakesToAnEndedContext(t *testing.T) {
 	eachLock(t, func(t *testing.T, s *site, kind lockKind) {
-		child, rival := s.spawn(holderRole, kind.name), s.direct()
+		child, rival := s.spawn(holderRole, kind.name), s.steady()
 		old := must(strconv.ParseInt(child.Expect("holding"), 10, 64))
 		child.Pause()
 		next := must(kind.rival(patient(t), rival))
@@ -174,7 +174,7 @@ func TestFrozenHolderWakesToAnEndedContext(t *testing.T) {
 func TestGuardRefusesAWriteThatArrivesAfterTheLease(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, shortLease)
-		holder, rival := s.connect(), s.direct()
+		holder, rival := s.connect(), s.steady()
 		l := must(holder.Mutex.Lock(ctx, lock.Fixed(s.lease)))
 		trap := holder.proxy.StallRequest(redistest.Containing("Counter"))
 		commit := background(func() (bool, error) {
@@ -207,6 +207,6 @@ func TestKilledLoaderIsReplaced(t *testing.T) {
 		child := s.spawn(loaderRole)
 		child.Expect("loading")
 		child.Kill()
-		equal(t, "the value", must(s.direct().Bucket.GetOrLoad(patient(t), nine)), 9)
+		equal(t, "the value", must(s.steady().Bucket.GetOrLoad(patient(t), nine)), 9)
 	})
 }

@@ -73,13 +73,15 @@ func token(h hold) int64 {
 
 // eachLock runs test in parallel for every kind of lock on every topology, with short leases.
 func eachLock(t *testing.T, test func(t *testing.T, s *site, kind lockKind)) {
-	everywhere(t, func(t *testing.T, top redistest.Topology) {
+	t.Parallel()
+	inTurn(t, func(t *testing.T, top redistest.Topology) {
+		t.Parallel()
 		for _, kind := range lockKinds {
 			if _, single := top.(*redistest.Server); kind.name == "quorum" && !single {
 				continue // it has servers of its own
 			}
 			run(t, kind.name, func(t *testing.T) {
-				t.Parallel()
+				parallel(t)
 				s := newSite(t, top, shortLease)
 				if kind.name == "quorum" {
 					s.quorum = quorumServers(t)

@@ -10,9 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9/logging"
 
@@ -30,32 +28,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 	for _, cleanup := range slices.Backward(shared.cleanups) {
 		cleanup()
-	}
-}
-
-// lag adds up how late this process's timers have been.
-var lag atomic.Int64
-
-func measureLag() {
-	const tick = 20 * time.Millisecond
-	for {
-		began := time.Now()
-		time.Sleep(tick)
-		lag.Add(int64(time.Since(began) - tick))
-	}
-}
-
-// deadline returns a function that fails the test if it is called more than limit from now. Time
-// that an overloaded machine took away does not count.
-func deadline(t *testing.T, limit time.Duration, what string) (met func()) {
-	began, lagged := time.Now(), lag.Load()
-	return func() {
-		t.Helper()
-		took := time.Since(began)
-		time.Sleep(25 * time.Millisecond) // for measureLag to report a stall that has just ended
-		if stolen := time.Duration(lag.Load() - lagged); took > limit+stolen {
-			t.Errorf("%s took %v, of which the machine lagged %v; want at most %v", what, took, stolen, limit)
-		}
 	}
 }
 
@@ -98,28 +70,37 @@ func share[T any](start func(testing.TB) T) func(testing.TB) T {
 	}
 }
 
-// The shared deployments never fail over, however long the machine stalls.
 var (
 	standalone = share(func(tb testing.TB) redistest.Topology { return redistest.Start(tb) })
-
-	sentinel = share(func(tb testing.TB) redistest.Topology {
-		top := redistest.StartSentinel(tb)
-		for _, s := range top.Sentinels() {
-			check(s.Client(tb).Do(ctx, "sentinel", "set", top.Endpoint().MasterName, "down-after-milliseconds", 600000).Err())
-		}
-		return top
-	})
-
-	cluster = share(func(tb testing.TB) redistest.Topology {
-		top := redistest.StartCluster(tb)
-		configure(tb, top.Servers(), "cluster-node-timeout", "600000")
-		return top
-	})
+	sentinel   = share(startSentinel)
+	cluster    = share(startCluster)
 
 	quorumServers = share(func(tb testing.TB) []string {
 		return []string{redistest.Start(tb).Addr(), redistest.Start(tb).Addr(), redistest.Start(tb).Addr()}
 	})
 )
+
+// startSentinel and startCluster give deployments that do not fail over by themselves, however long
+// the machine stalls.
+func startSentinel(tb testing.TB) redistest.Topology {
+	return suspectAfter(tb, redistest.StartSentinel(tb), "600000")
+}
+
+func startCluster(tb testing.TB) redistest.Topology {
+	return suspectAfter(tb, redistest.StartCluster(tb), "600000")
+}
+
+// suspectAfter sets for how many milliseconds a primary may be silent before it is replaced.
+func suspectAfter(tb testing.TB, top redistest.Topology, millis string) redistest.Topology {
+	if s, ok := top.(*redistest.Sentinel); ok {
+		for _, watcher := range s.Sentinels() {
+			check(watcher.Client(tb).Do(ctx, "sentinel", "set", s.Endpoint().MasterName, "down-after-milliseconds", millis).Err())
+		}
+	} else {
+		configure(tb, top.Servers(), "cluster-node-timeout", millis)
+	}
+	return top
+}
 
 func configure(tb testing.TB, servers []*redistest.Server, name, value string) {
 	for _, s := range servers {
@@ -131,7 +112,7 @@ func configure(tb testing.TB, servers []*redistest.Server, name, value string) {
 func everywhere(t *testing.T, test func(t *testing.T, top redistest.Topology)) {
 	t.Parallel()
 	inTurn(t, func(t *testing.T, top redistest.Topology) {
-		t.Parallel()
+		parallel(t)
 		test(t, top)
 	})
 }

@@ -169,7 +169,7 @@ func TestLostReplyToBroadcast(t *testing.T) {
 }
 
 func TestLostRepliesFromAQuorum(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	defer report(t)
 	s := newSite(t, standalone(t), longLease)
 	s.quorum = quorumServers(t)

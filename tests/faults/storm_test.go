@@ -25,7 +25,7 @@ const (
 	stormClients = 3
 
 	// stormLease is short enough for the faults to outlast it.
-	stormLease = 1500 * time.Millisecond
+	stormLease = 2 * time.Second
 )
 
 // workload is random calls on one kind of object, and the check of their history.
@@ -102,15 +102,12 @@ func storm(s *site, seed uint64, workloads []workload, during func(), opts ...ru
 	defer wg.Wait()
 	defer stop()
 	defer calm()
-	random := func() *rand.Rand { return rand.New(rand.NewPCG(seed, uint64(len(clients)+len(workers)))) }
 	for i := range stormClients {
 		// One client gives up early, so that some outcomes stay unknown.
 		c := s.connect(append(opts, runtime.RetryFor([]time.Duration{0, 10 * time.Second}[min(i, 1)]))...)
 		clients = append(clients, c)
-		faults := random()
-		wg.Go(func() { disturb(raging, c.proxy, faults) })
 		for _, load := range workloads {
-			w := &worker{client: c, Rand: random(), t: t, ctx: working, plain: plain}
+			w := &worker{client: c, Rand: rand.New(rand.NewPCG(seed, uint64(len(workers)))), t: t, ctx: working, plain: plain}
 			workers = append(workers, w)
 			wg.Go(func() { w.run(load) })
 		}
@@ -123,6 +120,9 @@ func storm(s *site, seed uint64, workloads []workload, during func(), opts ...ru
 		}
 	}
 	recovered()
+	for i, c := range clients {
+		wg.Go(func() { disturb(raging, c.proxy, rand.New(rand.NewPCG(^seed, uint64(i)))) })
+	}
 	during()
 	calm()
 	recovered()
@@ -214,7 +214,7 @@ func TestSoakUnderNetworkFaults(t *testing.T) {
 }
 
 func TestSoakQuorumWithAMinorityDown(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	defer report(t)
 	soak(t, func(t *testing.T, seed uint64, rage func()) {
 		s := newSite(t, standalone(t), stormLease)
@@ -232,7 +232,7 @@ func TestSoakQuorumWithAMinorityDown(t *testing.T) {
 }
 
 func TestSoakRestartsWithAOF(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	defer report(t)
 	soak(t, func(t *testing.T, seed uint64, _ func()) {
 		server := redistest.Start(t, redistest.AOF())
@@ -246,11 +246,10 @@ func TestSoakRestartsWithAOF(t *testing.T) {
 }
 
 func TestSoakSlotMigrationAndSwitchover(t *testing.T) {
-	t.Parallel()
+	parallel(t)
 	defer report(t)
 	soak(t, func(t *testing.T, seed uint64, _ func()) {
-		top := redistest.StartCluster(t)
-		configure(t, top.Servers(), "cluster-node-timeout", "600000")
+		top := startCluster(t).(*redistest.Cluster)
 		s := newSite(t, top, stormLease)
 		storm(s, seed, allWorkloads(), func() {
 			for range 3 {
@@ -271,13 +270,12 @@ func TestSoakFailoverWithWaitReplicas(t *testing.T) {
 	t.Parallel()
 	for name, start := range withReplicas {
 		run(t, name, func(t *testing.T) {
-			t.Parallel()
+			parallel(t)
 			soak(t, func(t *testing.T, seed uint64, _ func()) {
 				s := newSite(t, start(t), stormLease)
 				storm(s, seed, replicated(), func() {
 					old := s.top.PrimaryFor(s.key())
-					old.Kill()
-					s.top.PrimaryFor(s.key())
+					s.kill(old, func() {})
 					if _, ok := s.top.(*redistest.Cluster); ok {
 						old.Restart() // or the shard would have no replica to confirm anything
 					}

@@ -153,10 +153,15 @@ func waits() []wait {
 
 // eachWait runs test for everything that waits. Its client has made the first request of the wait.
 func eachWait(t *testing.T, before func(*redistest.Proxy), test func(t *testing.T, c *client, release func(), cancel context.CancelFunc, ended func() error)) {
-	everywhere(t, func(t *testing.T, top redistest.Topology) {
+	t.Parallel()
+	inTurn(t, func(t *testing.T, top redistest.Topology) {
+		t.Parallel()
 		for _, w := range waits() {
+			if _, single := top.(*redistest.Server); w.name == "quorum" && !single {
+				continue // it has servers of its own
+			}
 			run(t, w.name, func(t *testing.T) {
-				t.Parallel()
+				parallel(t)
 				s := newSite(t, top, longLease)
 				if w.name == "quorum" {
 					s.quorum = quorumServers(t)
@@ -428,7 +433,7 @@ func each(t *testing.T, n int, call func(i int) error) {
 
 func TestIdleWaitersNeverStarveRenewals(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
-		s := newSite(t, top, shortLease)
+		s := newSite(t, top, keptLease)
 		s.tweaks = append(s.tweaks, func(o *redis.UniversalOptions) { o.PoolSize = 1 })
 		c := s.direct()
 		l := must(c.Mutex.Lock(ctx))
