@@ -375,7 +375,9 @@ func TestThousandsOfWaitersShareOneConnection(t *testing.T) {
 	inTurn(t, func(t *testing.T, top redistest.Topology) {
 		const n = 5000
 		s := newSite(t, top, longLease)
-		holder, c := s.direct(), s.connect()
+		holder := s.direct()
+		s.tweaks = append(s.tweaks, func(o *redis.UniversalOptions) { o.ClientName = s.prefix })
+		c := s.direct()
 		held := make([]*lock.Lease, n)
 		each(t, n, func(i int) (err error) {
 			held[i], err = holder.mutex(i).Lock(ctx)
@@ -402,7 +404,11 @@ func TestThousandsOfWaitersShareOneConnection(t *testing.T) {
 		}
 		eventually(t, "the last has queued", 1, func() int { return must(holder.mutex(n - 1).Info(ctx)).Waiters })
 		eventually(t, "channels, one for each client", 2, s.channels)
-		equal(t, "subscriber connections", c.proxy.Connections().PubSub, 1)
+		subscribers := 0
+		s.visit(top.Servers(), func(rdb *redis.Client) {
+			subscribers += strings.Count(must(rdb.Do(ctx, "client", "list", "type", "pubsub").Text()), "name="+s.prefix)
+		})
+		equal(t, "subscriber connections", subscribers, 1)
 		quit()
 		quitters.Wait()
 		each(t, n, func(i int) error { return held[i].Unlock(ctx) })
