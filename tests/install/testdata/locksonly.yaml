@@ -1,0 +1,3 @@
+version: 1
+locks:
+  Orders: {params: {id: int64}}
