@@ -122,7 +122,8 @@ func TestDeadLettersArePagedRequeuedDeletedAndPurged(t *testing.T) {
 		}
 		t.equal(values, upTo(60))
 
-		for letter := range q.DeadLetters(t.ctx) {
+		for letter, err := range q.DeadLetters(t.ctx) {
+			t.ok(err)
 			must(q.Offer(t.ctx, -1, queue.ID(letter.ID)))
 			t.fails(errOf(q.RequeueDead(t.ctx, letter)), queue.ErrDuplicate)
 			t.equal(must(q.DeleteDead(t.ctx, letter)), true)

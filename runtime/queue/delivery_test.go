@@ -67,10 +67,11 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: time.Hour, MaxBackoff: 5 * time.Hour, MaxAttempts: queue.Unlimited})
 		id := must(q.Offer(t.ctx, 1))
-		for i, hours := range []time.Duration{1, 2, 4, 5, 5, 5, 5, 5, 5, 5, 5, 100} {
+		for i, hours := range []int{1, 2, 4, 5, 5, 5, 5, 5, 5, 5, 5, 100} {
 			d, cause := must(q.Take(t.ctx)), errBoom
 			t.equal(d.Attempt, i+1)
-			least, most := hours*time.Hour, hours*time.Hour*5/4+patience
+			least := time.Duration(hours) * time.Hour
+			most := least*5/4 + patience
 			if hours == 100 {
 				cause, most = fmt.Errorf("wrapped: %w", queue.RetryAfter(errBoom, least)), least+patience
 			}
