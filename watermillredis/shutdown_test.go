@@ -9,6 +9,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/watermillredis"
@@ -22,14 +23,16 @@ func TestClosingARouterWithRunningHandlers(t *testing.T) {
 		in, out := newQueue(c, "In", unforgiving), newQueue(c, "Out", unforgiving)
 		offer(t, in, 15)
 		pub, sub := newPublisher(t, c), newSubscriber(t, config{Client: c, Concurrency: 10, CloseTimeout: never})
-		running, finish := make(chan bool, 15), make(chan struct{})
+		running := make(chan bool, 15)
+		held, proceed := context.WithCancel(t.Context())
+		defer proceed()
 
 		router := newRouter(t)
-		idle := router.AddHandler("idle", "quiet", sub, out.Topic(), pub, message.PassthroughHandler)
+		router.AddHandler("idle", "quiet", sub, out.Topic(), pub, message.PassthroughHandler)
 		router.AddHandler("busy", in.Topic(), sub, out.Topic(), pub, func(msg *message.Message) ([]*message.Message, error) {
 			running <- true
 			<-msg.Context().Done()
-			<-finish
+			<-held.Done()
 			if n, _ := strconv.Atoi(string(msg.Payload)); n < 4 {
 				return nil, msg.Context().Err()
 			}
@@ -41,8 +44,13 @@ func TestClosingARouterWithRunningHandlers(t *testing.T) {
 		}
 		closed := make(chan error)
 		go func() { closed <- router.Close() }()
-		next(t, idle.Stopped()) // and with it the router has closed the publisher
-		close(finish)
+		redistest.Eventually(t, func(context.Context) error {
+			if errors.Is(pub.Publish("probe", &message.Message{}), watermillredis.ErrClosed) {
+				return nil
+			}
+			return errors.New("the idle handler has not closed the shared publisher")
+		})
+		proceed()
 		must(t, next(t, closed))
 
 		awaitCounts(t, in, queue.Stats{Ready: 9})
