@@ -197,8 +197,10 @@ var (
 	refusing = []string{"NOPERM", "NOAUTH", "WRONGPASS", "OOM", "MISCONF", "WRONGTYPE", "MOVED", "ASK"}
 )
 
-// isDenial recognises an ACL refusal inside a script, which has no code before Redis 7.2.
-func isDenial(err error) bool { return strings.Contains(err.Error(), "The user executing the script") }
+// isDenial recognises an ACL refusal inside a script, which has no code. Its wording depends on the version.
+func isDenial(err error) bool {
+	return strings.Contains(err.Error(), "The user executing the script") || strings.Contains(err.Error(), "ACL failure in script")
+}
 
 func isReply(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
