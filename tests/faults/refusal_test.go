@@ -126,7 +126,7 @@ func as(user string) func(*redis.UniversalOptions) {
 }
 
 // restricted is the rules that docs/guarantees.md gives.
-const restricted = "~shop:* &shop:* +@all -@dangerous"
+const restricted = "~shop:* &shop:* +@all -@dangerous +cluster|slots"
 
 func TestACLRefusal(t *testing.T) {
 	t.Parallel()
