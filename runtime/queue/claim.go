@@ -62,7 +62,9 @@ func (q Queue[V]) receive(values context.Context, verb string, n int, wait bool)
 			for {
 				c, call := e.newClaim(n, true)
 				reply, err := e.obj.Send(ctx, call)
-				ds, err = q.accept(values, c, reply, err)
+				if ds, err = q.accept(values, c, reply, err); err != nil {
+					return true, 0, err // without a look at c, which a late reply may be filling in
+				}
 				// If the reply took longer than the lease, another consumer may have the messages by now.
 				var lost error
 				ds = slices.DeleteFunc(ds, func(d *Delivery[V]) bool {
@@ -76,8 +78,8 @@ func (q Queue[V]) receive(values context.Context, verb string, n int, wait bool)
 					}
 					return false, 0, lost
 				}
-				if len(ds) > 0 || err != nil || c.again != 0 {
-					return len(ds) > 0 || !wait, c.again, err
+				if len(ds) > 0 || c.again != 0 {
+					return len(ds) > 0 || !wait, c.again, nil
 				}
 			}
 		})
