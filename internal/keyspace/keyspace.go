@@ -142,3 +142,6 @@ func Inbox(prefix, client string) string { return prefix + version + "inbox:" + 
 func Record(prefix, client string, slot, n int) string {
 	return prefix + version + "resend:{" + tagOf(slot) + "}:" + client + ":" + strconv.Itoa(n)
 }
+
+// Absent returns a key in a cluster slot that is never written.
+func Absent(prefix string, slot int) string { return prefix + version + "absent:{" + tagOf(slot) + "}" }

@@ -190,6 +190,27 @@ func TestSlotMigration(t *testing.T) {
 	equal(t, "the message", must(take()).Value, 7)
 }
 
+// While all of a script's keys are still on the old node, Redis would start it, and stop it when it
+// touched a key that it had just emptied. A hand-off does that to the holders.
+func TestNoScriptStopsHalfWayInAMovingSlot(t *testing.T) {
+	parallel(t)
+	defer report(t)
+	top := startCluster(t).(*redistest.Cluster)
+	s := newSite(t, top, longLease)
+	c, other := s.connect(), s.direct()
+	l := must(c.Mutex.Lock(ctx))
+	next := background(func() (hold, error) { return other.Mutex.Lock(patient(t)) })
+	eventually(t, "waiters", 1, func() int { return waiters(c) })
+
+	m := top.BeginMigration(s.key())
+	sent, returned := c.proxy.Count(redistest.Scripts), make(chan error, 1)
+	go func() { returned <- l.Unlock(ctx) }()
+	eventually(t, "Redis has answered", true, func() bool { return sent() > 2 || len(returned) > 0 })
+	m.Finish()
+	check(receive(t, "Unlock", returned))
+	check(must(next()).Unlock(ctx))
+}
+
 func TestOddNamesOnACluster(t *testing.T) {
 	parallel(t)
 	defer report(t)

@@ -350,7 +350,7 @@ func TestRandomCancellationsOrphanNothing(t *testing.T) {
 					cancel()
 					if err != nil {
 						cancelled.Add(1)
-						span = min(span*3/2, 200*time.Millisecond)
+						span = min(span*3/2, patience)
 						continue
 					}
 					if won.Add(1)%50 == 0 {

@@ -118,6 +118,7 @@ func (f *frame) prepare(s *Sender) {
 		}
 	}
 	// Keys and arguments grow side by side in one array, and the gap between them is closed last.
+	keyCount++ // for the absent key
 	all := make([]any, 3+keyCount+1+1+argCount)
 	l := layout{keys: all[3:3], args: append(all[4+keyCount:4+keyCount], (*sequence)(f))}
 	var ops []*Op
@@ -137,6 +138,11 @@ func (f *frame) prepare(s *Sender) {
 				l.add(step)
 			}
 		}
+	}
+	// A slot that is moving runs a script whose keys are all still there, but stops it half-way if it
+	// empties one and touches it again. Naming a key that never exists gets it refused up front.
+	if f.split && f.op.mode != Reads {
+		l.keys = append(l.keys, keyspace.Absent(s.Prefix, f.slot))
 	}
 	if f.op.recorded() {
 		if f.record.sequence == 0 {
