@@ -121,9 +121,7 @@ func TestWrongType(t *testing.T) {
 	})
 }
 
-func as(user string) func(*redis.UniversalOptions) {
-	return func(o *redis.UniversalOptions) { o.Username, o.Password = user, "secret" }
-}
+func asApp(o *redis.UniversalOptions) { o.Username, o.Password = "app", "secret" }
 
 // restricted is the rules that docs/guarantees.md gives.
 const restricted = "~shop:* &shop:* +@all -@dangerous +cluster|slots"
@@ -133,7 +131,7 @@ func TestACLRefusal(t *testing.T) {
 	for name, rules := range map[string]string{"keys": "resetkeys ~other:*", "scripts": "-@scripting", "writes": "-@write"} {
 		run(t, name, func(t *testing.T) {
 			parallel(t)
-			newBench(t, redistest.Start(t, redistest.User("app", "secret", restricted)), as("app")).eachWrite(func(_ *testing.T, w write, fresh func() *fixture) {
+			newBench(t, redistest.Start(t, redistest.User("app", "secret", restricted)), asApp).eachWrite(func(_ *testing.T, w write, fresh func() *fixture) {
 				f := fresh()
 				before := f.snapshot()
 				change := []any{"acl", "setuser", "app"}
@@ -186,9 +184,9 @@ func TestRestrictedUserCanDoEverything(t *testing.T) {
 		run(t, name, func(t *testing.T) {
 			parallel(t)
 			top := start(t)
-			worksFully(t, top, as("app"))
+			worksFully(t, top, asApp)
 			s := newSite(t, top, longLease)
-			s.tweaks = append(s.tweaks, as("app"))
+			s.tweaks = append(s.tweaks, asApp)
 			c := s.direct()
 			messages := c.Live.Subscribe(patient(t))
 			check(c.Live.Publish(ctx, 7))
@@ -203,7 +201,7 @@ func TestRestrictedUserCanDoEverything(t *testing.T) {
 
 func TestUserWithoutChannelsFallsBackOnPolling(t *testing.T) {
 	parallel(t)
-	worksFully(t, redistest.Start(t, redistest.User("app", "secret", "~shop:* +@all")), as("app"))
+	worksFully(t, redistest.Start(t, redistest.User("app", "secret", "~shop:* +@all")), asApp)
 }
 
 func TestTLS(t *testing.T) {
