@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/lock"
 	"github.com/rgen/rgen/runtime/queue"
@@ -113,4 +115,17 @@ func TestLoseLeasesTellsTheHolder(t *testing.T) {
 		t.Fatalf("Do returned %v", err)
 	}
 	granted(m.Lock(t.Context()))
+}
+
+func TestRemovingDuringAScanSkipsNothing(t *testing.T) {
+	ctx := t.Context()
+	_, client := follower(t)
+	set := collection.NewSet[int](client, runtime.Name{Object: "S"})
+	granted(set.AddAll(ctx, rand.Perm(600)...))
+	for member, err := range set.All(ctx) {
+		granted(set.Remove(ctx, granted(member, err)))
+	}
+	if left := granted(set.Len(ctx)); left != 0 {
+		t.Fatalf("%d members were skipped", left)
+	}
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,7 +73,7 @@ func (g *gate) admit(peer *server.Peer, cmd string, args ...string) bool {
 		if handled = !mayBlock(cmd); handled {
 			g.running.Store(peer)
 			defer g.running.Store(nil)
-			g.server.Dispatch(peer, append([]string{cmd}, args...))
+			g.server.Dispatch(peer, append([]string{cmd}, unpaged(cmd, args)...))
 		}
 	})
 	if !admitted {
@@ -100,4 +101,13 @@ func mayBlock(cmd string) bool {
 		return true
 	}
 	return false
+}
+
+// unpaged makes a scan return everything at once. miniredis's cursor is an
+// offset, so a paged scan would skip members when earlier ones are removed.
+func unpaged(cmd string, args []string) []string {
+	if n := len(args); (cmd == "SSCAN" || cmd == "HSCAN") && n >= 4 && strings.EqualFold(args[n-2], "count") {
+		return args[:n-2]
+	}
+	return args
 }
