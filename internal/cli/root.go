@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rgen/rgen/internal/oncall"
 	"github.com/rgen/rgen/internal/schema"
 )
 
@@ -84,7 +85,7 @@ something, 2 for a mistake in the command line.`,
 		root.PrintErrln(invalid)
 		return exitFailed
 	}
-	root.PrintErrln("rgen:", printableLines(strings.TrimSpace(err.Error())))
+	root.PrintErrln("rgen:", printableLines(oncall.Redact(strings.TrimSpace(err.Error()))))
 	if _, misused := errors.AsType[usageError](err); misused || !started {
 		root.PrintErrf("Run \"%s --help\" for usage.\n", cmd.CommandPath())
 		return exitUsage
