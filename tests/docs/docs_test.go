@@ -1,0 +1,190 @@
+// Package docs_test generates every YAML block of the README and the docs, and compiles every Go block.
+//
+// A page's Go blocks see the store of all its YAML blocks together. A block of statements sees ctx,
+// s, rdb, t, err, the blocks before it, and what a line "<!-- given: NAME TYPE; ... -->" declares.
+package docs_test
+
+import (
+	"fmt"
+	"go/parser"
+	"go/token"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v4"
+)
+
+const (
+	root   = "../.."
+	module = "github.com/rgen/rgen"
+)
+
+var (
+	block = regexp.MustCompile("(?ms)^```(go|yaml|text)\n(.*?)^```$|^<!-- (given): (.*?) -->$")
+	link  = regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+
+	// A snippet may leave a variable or a package unused.
+	harmless = regexp.MustCompile(`^#|declared and not used|imported and not used|imported as \w+ and not used`)
+
+	packages = append(strings.Fields(`context encoding/base64 errors fmt log log/slog os os/signal strings sync testing time
+		github.com/redis/go-redis/v9 github.com/ThreeDotsLabs/watermill github.com/ThreeDotsLabs/watermill/message
+		github.com/ThreeDotsLabs/watermill/message/router/middleware github.com/ThreeDotsLabs/watermill/components/delay
+		github.com/ThreeDotsLabs/watermill/components/cqrs go.opentelemetry.io/otel`),
+		module+"/runtime", module+"/runtime/codec", module+"/runtime/collection", module+"/runtime/embedded",
+		module+"/runtime/lock", module+"/runtime/queue", module+"/watermillredis", module+"/rgenotel")
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func pages() []string {
+	return append(must(filepath.Glob(root+"/docs/*.md")), root+"/README.md")
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	for _, page := range pages() {
+		prose := block.ReplaceAllString(string(must(os.ReadFile(page))), "")
+		for _, target := range link.FindAllStringSubmatch(regexp.MustCompile("`[^`]*`").ReplaceAllString(prose, ""), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
+
+// workspace is a module that depends on the checkout.
+type workspace struct {
+	*testing.T
+	dir  string
+	rgen string
+}
+
+func newWorkspace(t *testing.T) workspace {
+	w := workspace{T: t, dir: t.TempDir()}
+	w.rgen = filepath.Join(w.dir, "rgen.exe")
+	manifest := strings.Replace(string(must(os.ReadFile(root+"/go.mod"))), "module "+module, "module example.com/shop", 1)
+	w.write("go.mod", fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", manifest, module, must(filepath.Abs(root))))
+	w.write("go.sum", string(must(os.ReadFile(root+"/go.sum"))))
+	if out, err := w.run("go", "build", "-o", w.rgen, module+"/cmd/rgen"); err != nil {
+		t.Fatal(out)
+	}
+	return w
+}
+
+func (w workspace) write(name, text string) {
+	name = filepath.Join(w.dir, name)
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		w.Fatal(err)
+	}
+	if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w workspace) run(program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = w.dir
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func (w workspace) generate(dir, schema, where string) {
+	w.write(dir+"/rgen.yaml", schema)
+	w.write(dir+"/doc.go", "package store\n")
+	if out, err := w.run(w.rgen, "generate", dir+"/rgen.yaml"); err != nil {
+		w.Errorf("%s: %s", where, out)
+	}
+}
+
+func TestSnippetsGenerateAndCompile(t *testing.T) {
+	w := newWorkspace(t)
+	outputs := map[string]string{}
+	for _, page := range pages() {
+		name := strings.ToLower(strings.TrimSuffix(filepath.Base(page), ".md"))
+		if output := w.unpack(name, page); output != "" {
+			outputs[name] = output
+		}
+	}
+	out, _ := w.run("go", "build", "-gcflags=-e", "./...")
+	for line := range strings.Lines(out) {
+		if !harmless.MatchString(line) {
+			t.Error(strings.TrimSpace(line))
+		}
+	}
+	if outputs["tutorial"] == "" {
+		t.Error("the tutorial has no program with its output")
+	}
+	for name, want := range outputs {
+		if got, err := w.run("go", "run", "./"+name+"/program"); err != nil || got != want {
+			t.Errorf("the program in %s printed\n%s", name, got)
+		}
+	}
+}
+
+// unpack writes a page's blocks under the folder name, and returns what its program should print.
+func (w workspace) unpack(name, page string) (output string) {
+	var (
+		text                     = string(must(os.ReadFile(page)))
+		schema                   = map[string]any{"version": 1}
+		store                    = "example.com/shop/" + name + "/store"
+		declarations, statements string
+		depth                    int
+		afterProgram             bool
+	)
+	for i, at := range block.FindAllStringSubmatchIndex(text, -1) {
+		if at[2] < 0 {
+			at = at[4:]
+		}
+		kind, body := text[at[2]:at[3]], text[at[4]:at[5]]
+		where := fmt.Sprintf("%s:%d", filepath.Base(page), 1+strings.Count(text[:at[4]], "\n"))
+		_, notDeclarations := parser.ParseFile(token.NewFileSet(), "", "package p\n"+body, 0)
+		isProgram := kind == "go" && strings.HasPrefix(body, "package main")
+		switch {
+		case kind == "yaml":
+			w.generate(fmt.Sprint(name, "/alone", i), body, where)
+			w.merge(schema, body)
+		case kind == "text" && afterProgram:
+			output = body
+		case kind == "text":
+		case kind == "given":
+			statements, depth = statements+"{ var ("+body+")\n", depth+1
+		case isProgram:
+			w.write(name+"/program/main.go", strings.ReplaceAll(body, "example.com/shop/store", store))
+		case notDeclarations == nil:
+			declarations += "//line " + where + "\n" + body
+		default:
+			statements, depth = statements+"{\n//line "+where+"\n"+body, depth+1
+		}
+		afterProgram = isProgram
+	}
+	w.generate(name+"/store", string(must(yaml.Marshal(schema))), page)
+	w.write(name+"/snippets.go", fmt.Sprintf(
+		"package snippets\nimport (%q; \"%s\")\nfunc _(ctx context.Context, s *store.Store, rdb redis.UniversalClient, t *testing.T) (_ error) {\nvar err error\n%s%s\nreturn nil\n}\n%s",
+		store, strings.Join(packages, `"; "`), statements, strings.Repeat("}", depth), declarations))
+	return output
+}
+
+// merge adds a block's sections to a schema.
+func (w workspace) merge(schema map[string]any, text string) {
+	var more map[string]any
+	if err := yaml.Unmarshal([]byte(text), &more); err != nil {
+		w.Fatal(err)
+	}
+	for key, value := range more {
+		section, ok := schema[key].(map[string]any)
+		if added, isSection := value.(map[string]any); ok && isSection {
+			maps.Copy(section, added)
+		} else {
+			schema[key] = value
+		}
+	}
+}
