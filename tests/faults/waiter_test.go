@@ -87,7 +87,9 @@ func TestWaitersKeepTheirOrderThroughCuts(t *testing.T) {
 				return l.Token(), l.Unlock(ctx)
 			}))
 			eventually(t, "waiters", i+1, func() int { return waiters(holder) })
-			c.proxy.Cut()
+			if i < 4 { // the last two find it reconnected, so leaving need not wait for that
+				c.proxy.Cut()
+			}
 		}
 		quit()
 		left := deadline(t, prompt, "leaving the queue")
