@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/rgen/rgen/runtime/internal/core"
 	"github.com/rgen/rgen/runtime/internal/script"
 	"github.com/rgen/rgen/runtime/internal/watchdog"
@@ -93,6 +95,7 @@ func (q Queue[V]) receive(values context.Context, verb string, n int, wait bool)
 // claim is one request for messages, and what the leases that it won have in common.
 type claim struct {
 	engine *engine
+	call   *script.Call
 	ticket string
 	sent   time.Time
 
@@ -113,11 +116,11 @@ func (e *engine) newClaim(n int, idle bool) (*claim, *script.Call) {
 	if e.parent != nil {
 		call.Keys, call.Args = append(slices.Clip(e.keys), e.parent.registry()), append(call.Args, groupToken(e.group))
 	}
-	call.Done = func(reply string, _ error) { c.undo(reply) }
+	c.call, call.Done = call, func(reply string, _ error) { c.undo(c.parse(reply)) }
 	return c, call
 }
 
-// parse reads a reply, and returns the id and record of each message.
+// parse reads a reply, and returns the ids of its messages.
 func (c *claim) parse(reply string) []string {
 	fields := script.Fields(reply)
 	if len(fields) < 4 {
@@ -128,18 +131,36 @@ func (c *claim) parse(reply string) []string {
 		c.engine.obj.Emit(core.DeadLettered, 0, errors.New("the lease of a message's last attempt expired"))
 	}
 	before, crashed := strings.CutSuffix(fields[3], "!")
-	c.before, c.attempt, c.crashed = strings.Clone(fields[3]), int(script.Int(before))+1, crashed
+	c.before, c.attempt, c.crashed = fields[3], int(script.Int(before))+1, crashed
 	c.token = strconv.Itoa(c.attempt) + " " + c.ticket
 	return fields[4:]
 }
 
-// undo gives back the messages of a reply that nobody will look at.
-func (c *claim) undo(reply string) {
+// undo gives back messages that nobody will look at.
+func (c *claim) undo(ids []string) {
 	var calls []*script.Call
-	for message := range slices.Chunk(c.parse(reply), 2) {
-		calls = append(calls, c.release(message[0]))
+	for _, id := range ids {
+		calls = append(calls, c.release(id))
 	}
 	c.engine.obj.Client.Sender().Go(calls...)
+}
+
+// records returns the records of the claimed messages. If they were lost with the first reply, it
+// reads them: nobody else changes a leased message.
+func (c *claim) records(ctx context.Context, ids []string) ([]any, error) {
+	records := c.call.Attachment()
+	if c.call = nil; len(records) == len(ids) {
+		return records, nil
+	}
+	args := []any{"hmget", c.engine.obj.Key}
+	for _, id := range ids {
+		args = append(args, id)
+	}
+	cmd := redis.NewSliceCmd(ctx, args...)
+	if _, err := c.engine.obj.Send(ctx, &script.Call{Step: script.Step{Keys: c.engine.keys}, Reads: []redis.Cmder{cmd}}); err != nil {
+		return nil, err
+	}
+	return cmd.Val(), nil
 }
 
 // accept turns the outcome of a claim into deliveries, whose contexts have the values of ctx.
@@ -148,20 +169,27 @@ func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error)
 	if reason, _ := core.Refused(err); reason == "no group" {
 		return nil, c.engine.enrol(ctx)
 	}
+	var (
+		ids     = c.parse(reply) // there is a reply if only the replicas failed
+		records []any
+	)
+	if err == nil {
+		records, err = c.records(ctx, ids)
+	}
 	if err != nil {
-		c.undo(reply) // there is a reply if only the replicas failed
+		c.undo(ids)
 		return nil, err
 	}
 	var (
-		o        = &c.engine.obj
-		messages = c.parse(reply)
-		ds       = make([]*Delivery[V], 0, len(messages)/2)
-		values   = context.WithoutCancel(ctx)
-		terms    = watchdog.Terms{Sent: c.sent, Granted: c.engine.lease, Renewal: c.engine.lease}
-		dead     []casualty
+		o      = &c.engine.obj
+		ds     = make([]*Delivery[V], 0, len(ids))
+		values = context.WithoutCancel(ctx)
+		terms  = watchdog.Terms{Sent: c.sent, Granted: c.engine.lease, Renewal: c.engine.lease}
+		dead   []casualty
 	)
-	for message := range slices.Chunk(messages, 2) {
-		d, record := &Delivery[V]{ID: strings.Clone(message[0]), Attempt: c.attempt}, message[1]
+	for i, id := range ids {
+		record, _ := records[i].(string)
+		d := &Delivery[V]{ID: id, Attempt: c.attempt}
 		l := &d.lease
 		l.claim, l.id = c, d.ID
 

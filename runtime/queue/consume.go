@@ -104,6 +104,7 @@ type consumer[V any] struct {
 	busy     int            // running handlers
 	finished []*lease       // to acknowledge
 	pace     pace
+	lowWater int // with more messages ready than this, there is no need to claim
 	stopped  bool
 
 	redelivered int // in hand, on a second or later attempt
@@ -209,7 +210,9 @@ func (c *consumer[V]) finish(d *Delivery[V], failure error) {
 	if len(calls) > 0 {
 		client.Sender().Go(calls...)
 	}
-	c.stirred.Ring()
+	if len(c.ready) <= c.lowWater || len(c.finished) <= 1 {
+		c.stirred.Ring()
+	}
 }
 
 // count notes that a lease has come into hand (+1) or left it (-1). The caller holds mu.

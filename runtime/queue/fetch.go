@@ -17,6 +17,9 @@ const (
 	// staleAfter is when a message that was claimed ahead and not started goes back.
 	staleAfter = 200 * time.Millisecond
 
+	// ackDelay is how long acks wait for a claim to ride with, while there are messages in hand.
+	ackDelay = 2 * time.Millisecond
+
 	outagePause = 250 * time.Millisecond
 )
 
@@ -41,6 +44,7 @@ type fetcher struct {
 	askAt     time.Time // when the queue may have something
 	needsIdle bool      // its first message is a redelivery
 	roundTrip time.Duration
+	ackedAt   time.Time
 }
 
 // fetch claims messages for the workers, until ctx ends or claiming fails for good. Acks ride with
@@ -63,15 +67,19 @@ func (c *consumer[V]) fetch(ctx context.Context) error {
 	for claiming.Err() == nil {
 		now := time.Now()
 		c.mu.Lock()
-		calls := c.acks()
+		var calls []*script.Call
 		if len(c.ready) > 0 && now.Sub(c.ready[0].lease.received) >= staleAfter {
-			calls = append(calls, c.giveBack()...)
+			calls = c.giveBack()
 		}
 		want, idle := c.appetite(&f, now)
-		rewinds, holding := c.rewinds, len(c.ready) > 0
+		rewinds, holding, ask := c.rewinds, len(c.ready) > 0, want > 0 && !now.Before(f.askAt)
+		if ask || !holding || now.Sub(f.ackedAt) >= ackDelay {
+			calls, f.ackedAt = append(calls, c.acks()...), now
+		}
+		owing := len(c.finished) > 0
 		c.mu.Unlock()
 
-		if want > 0 && !now.Before(f.askAt) {
+		if ask {
 			err := c.claim(claiming, &f, calls, want, idle, rewinds)
 			if errors.Is(err, runtime.ErrUnavailable) || errors.Is(err, runtime.ErrOutcomeUnknown) {
 				o.Warn("claim failed", err)
@@ -92,6 +100,9 @@ func (c *consumer[V]) fetch(ctx context.Context) error {
 		if holding {
 			nap = min(nap, staleAfter/4)
 		}
+		if owing {
+			nap = min(nap, ackDelay)
+		}
 		timer.Reset(nap)
 		select {
 		case <-c.offered:
@@ -111,6 +122,7 @@ func (c *consumer[V]) appetite(f *fetcher, now time.Time) (want int, idle bool) 
 	if c.redelivered > 0 {
 		ahead = 0 // if it kills the process, those claimed ahead would lose an attempt
 	}
+	c.lowWater = ahead / 2
 	switch {
 	case c.returning > 0, c.suspects > 0:
 		return 0, false

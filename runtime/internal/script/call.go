@@ -70,7 +70,13 @@ type Call struct {
 	joined  bool // it shares the step of the call before it in its frame
 	reply   string
 	err     error
+
+	attachment []any
 }
+
+// Attachment returns the strings that the operation attached to its reply, with nil for missing
+// ones. The reply to a resend may lack them. It is for a call that has succeeded.
+func (c *Call) Attachment() []any { return c.attachment }
 
 // The states of a call.
 const (

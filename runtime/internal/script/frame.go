@@ -40,7 +40,7 @@ type history struct {
 
 // command is a script run that go-redis must not resend: only the frame can tell whether an
 // earlier attempt may have run.
-type command struct{ *redis.StringCmd }
+type command struct{ *redis.Cmd }
 
 func (*command) NoRetry() bool { return true }
 
@@ -157,11 +157,11 @@ func (f *frame) prepare(s *Sender) {
 	}
 	all[2] = len(l.keys)
 
-	f.script.StringCmd = redis.NewStringCmd(s.ctx, append(all[:3+len(l.keys)], l.args...)...)
+	f.script.Cmd = redis.NewCmd(s.ctx, append(all[:3+len(l.keys)], l.args...)...)
 	f.cmds = []redis.Cmder{&f.script}
 }
 
-// layout writes steps as plan in lua/prelude.lua reads them.
+// layout writes steps as lua/step.lua reads them.
 type layout struct {
 	keys, args []any
 	lastKeys   []string
@@ -199,9 +199,16 @@ func (f *frame) err() error {
 // deliver gives each call its part of the reply. Calls that succeeded get unconfirmed as their error.
 func (s *Sender) deliver(f *frame, unconfirmed error) {
 	s.records.giveBack(f.record)
-	var rest string
+	var (
+		rest     string
+		attached []any
+	)
 	if f.op != nil {
-		rest = f.script.Val()
+		reply := f.script.Val()
+		if list, ok := reply.([]any); ok {
+			reply, attached = list[0], list[1:]
+		}
+		rest, _ = reply.(string)
 	}
 	var (
 		index int64
@@ -214,6 +221,10 @@ func (s *Sender) deliver(f *frame, unconfirmed error) {
 			if at := strings.IndexAny(rest, "+?!"); at > 0 && Int(rest[:at]) == index {
 				mark = rest[at]
 				text, rest = cutSized(rest[at+1:])
+			}
+			if len(attached) > 1 && attached[0] == index {
+				c.attachment, _ = attached[1].([]any)
+				attached = attached[2:]
 			}
 			index++
 		}

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"runtime"
 	"sync"
 	"time"
 )
@@ -103,6 +104,9 @@ func (l *lanes) drain(s *Sender) {
 	for batch := l.take(); len(batch) > 0; batch = l.take() {
 		if retry := s.attempt(s.frames(batch)); len(retry) > 0 {
 			go s.persist(retry)
+		}
+		if len(batch) > 1 {
+			runtime.Gosched() // lets the callers that were just woken join the next batch
 		}
 	}
 }

@@ -8,8 +8,9 @@
 //	false, reason    a refusal, which Go sees as a Refusal
 //
 // An operation that is never a step of Atomic may write by itself. Either way it reads every key
-// whose type could be wrong before its first write. It can use now, int and draft from
-// lua/prelude.lua, and a line "--include NAME" pulls in NAME.lua from its own folder or from lua/.
+// whose type could be wrong before its first write. It can use now, int and draft from lua/,
+// and a line "--include NAME" pulls in NAME.lua from its own folder or from lua/. After the commit
+// it may return an attachment: a list of strings that is too large to keep for a resend.
 package script
 
 import (
@@ -25,6 +26,9 @@ import (
 
 //go:embed lua/*.lua
 var shared embed.FS
+
+// opStart is how the function that an operation's file returns begins.
+const opStart = "return function(keys"
 
 // Mode says what an operation needs in order to be sent twice.
 type Mode int
@@ -76,14 +80,34 @@ func (op *Op) recorded() bool { return op.mode >= Writes }
 
 func assemble(mode Mode, driver string, ops ...*Op) source {
 	var b strings.Builder
-	fmt.Fprintf(&b, "local recorded, frees, record_ttl, ops = %t, %t, '%d', {}\n",
+	fmt.Fprintf(&b, "local recorded, frees, record_ttl, op = %t, %t, '%d', nil\n",
 		mode >= Writes, mode == Frees, recordTTL.Milliseconds())
-	b.WriteString(expand(shared, "prelude", nil))
+	var bodies strings.Builder
 	for i, op := range ops {
-		fmt.Fprintf(&b, "-- %s\nops[%d] = (function()\n%send)()\n", op.name, i+1, op.body())
+		name := "op"
+		if driver == "atomic" {
+			name = fmt.Sprintf("ops[%d]", i+1)
+		}
+		fmt.Fprintf(&bodies, "do -- %s\n%send\n", op.name, strings.Replace(op.body(), opStart, name+" = function(keys", 1))
 	}
-	b.WriteString(expand(shared, driver, nil))
-	b.WriteString(expand(shared, "frame", nil))
+	parts := func(names ...string) {
+		for _, name := range names {
+			b.WriteString(expand(shared, name, map[string]bool{}))
+		}
+	}
+	for _, name := range []string{"now", "int"} {
+		if strings.Contains(bodies.String(), name+"(") {
+			parts(name)
+		}
+	}
+	if driver == "atomic" {
+		b.WriteString("local ops = {}\n")
+	}
+	if driver == "atomic" || strings.Contains(bodies.String(), "draft(") {
+		parts(driver + "_draft")
+	}
+	b.WriteString(bodies.String())
+	parts("frame_open", driver, "frame_close")
 	sum := sha1.Sum([]byte(b.String()))
 	return source{b.String(), hex.EncodeToString(sum[:])}
 }

@@ -8,7 +8,9 @@ local millis = now()
 local bound = 100 -- of the tickets that one call expires, admits or evicts
 
 local found = redis.call('HMGET', lock, 'owner', 'terms', 'token', 'used', 'arrivals', 'ends')
-local expired = redis.call('ZRANGEBYSCORE', holders, '-inf', int(millis), 'LIMIT', '0', int(bound))
+local soonest = tonumber(redis.call('ZRANGE', holders, '0', '0', 'WITHSCORES')[2] or 2 ^ 53) -- expiry of a holder
+local expired = soonest > millis and {} or redis.call('ZRANGEBYSCORE', holders, '-inf', int(millis), 'LIMIT', '0', int(bound))
+local entered, queued -- whether an index has been added to, and so may be new
 local head = redis.call('ZRANGE', waiters, '0', '0')[1]
 local token, used = tonumber(found[3] or 0), tonumber(found[4] or 0)
 local arrivals, ends = tonumber(found[5] or 0), tonumber(found[6] or 0)
@@ -19,7 +21,7 @@ end
 -- Gives a holder its expiry.
 local function keep(ticket, expiry)
   redis.call('ZADD', holders, int(expiry), ticket)
-  ends = math.max(ends, expiry)
+  ends, soonest, entered = math.max(ends, expiry), math.min(soonest, expiry), true
 end
 
 local function hold(ticket, its_token, since, terms, expiry)
@@ -84,13 +86,12 @@ end
 -- Gives a waiter its place, or extends it.
 local function place(ticket, terms, window)
   redis.call('HSET', lock, ticket, string.format('0 %d %s', millis + window, terms))
-  ends = math.max(ends, millis + window)
+  ends, queued = math.max(ends, millis + window), true
 end
 
 -- The reply to a waiter: minus the milliseconds after which a holder may have expired.
 local function patience(settled)
-  local first = settled and redis.call('ZRANGE', holders, '0', '0', 'WITHSCORES')[2]
-  return '-' .. int(first and math.max(first - millis, 0) or 0)
+  return '-' .. int(settled and math.min(math.max(soonest - millis, 0), 60000) or 0)
 end
 
 local function save()
@@ -98,11 +99,23 @@ local function save()
     redis.call('DEL', lock)
     return
   end
-  redis.call('HSET', lock, 'token', int(token), 'used', int(used), 'arrivals', int(arrivals), 'ends', int(ends))
-  expire(keys, int(ends))
+  local later = ends > tonumber(found[6] or 0)
+  -- The slack spares a busy lock from moving its expiry with every call.
+  local at = later and int(ends + 20) or found[6]
+  redis.call('HSET', lock, 'token', int(token), 'used', int(used), 'arrivals', int(arrivals), 'ends', at)
+  if later then
+    expire(keys, at)
+    return
+  end
+  if entered then
+    redis.call('PEXPIREAT', holders, at)
+  end
+  if queued then
+    redis.call('PEXPIREAT', waiters, at)
+  end
 end
 
-if found[4] and (used == 0 or redis.call('EXISTS', holders) == 1) then
+if found[4] and (used == 0 or soonest < 2 ^ 53) then
   for _, ticket in ipairs(expired) do
     remove(ticket)
   end
@@ -111,9 +124,10 @@ else
   redis.call('UNLINK', holders, waiters)
   if found[4] then
     redis.call('UNLINK', lock)
-    used = 0
+    used, found[6] = 0, false
   end
   expired, head = {}, nil
+  soonest = 2 ^ 53
   if found[1] then
     local left = redis.call('PTTL', lock)
     redis.call('HDEL', lock, 'owner', 'terms')

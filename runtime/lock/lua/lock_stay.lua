@@ -8,7 +8,7 @@ return function(keys, ticket, lease, window)
   end
 
   --include lock_state
-  redis.call('PEXPIREAT', lock, int(math.max(ends, millis + window))) -- a write that a full server allows, so it allows the rest
+  redis.call('PEXPIREAT', lock, int(ends)) -- a write that a full server allows, so it allows the rest
   local function look()
     return parse(redis.call('HGET', lock, ticket) or '')
   end

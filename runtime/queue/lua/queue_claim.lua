@@ -4,7 +4,8 @@
 -- ARGV: ticket, lease, how many, 1 if the caller is idle, attempts or 0, 1 if the queue has a
 --       capacity, [the group]
 -- Replies: now, milliseconds until there may be more (-1: when the caller is idle), how many died,
---          the state before the claim, then id and record of each message
+--          the state before the claim, then the id of each message
+-- Attaches: their records
 -- Refuses: "no group" (looked into only if there is nothing to claim)
 --include pack
 --include queue_record
@@ -69,15 +70,16 @@ return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
     end
   end
 
+  local records
   if count > 0 then
-    local records = redis.call('HMGET', messages, unpack(ids, 1, count))
+    records = redis.call('HMGET', messages, unpack(ids, 1, count))
     out[4] = string.match(before or '', '^%d+!?') or '0'
     local claim = int(string.match(out[4], '%d+') + 1) .. ' ' .. ticket
     local expiry, claims, expiries = int(millis + lease), {}, {}
     for i = 1, count do
       claims[2 * i - 1], claims[2 * i] = ids[i], claim
       expiries[2 * i - 1], expiries[2 * i] = expiry, ids[i]
-      out[2 * i + 3], out[2 * i + 4] = ids[i], records[i]
+      out[4 + i] = ids[i]
     end
     redis.call('ZREMRANGEBYRANK', pending, '0', int(count - 1))
     redis.call('HSET', state, unpack(claims))
@@ -89,5 +91,5 @@ return function(keys, ticket, lease, want, idle, max_attempts, bounded, group)
   elseif count == #members and count < tonumber(want) then
     out[2] = int(math.max(math.min(first_due(pending), first_due(leased) + 1, millis + 60000) - millis, 0))
   end
-  return pack(out)
+  return pack(out), nil, records
 end

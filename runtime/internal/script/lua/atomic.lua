@@ -1,31 +1,29 @@
 -- Performs one call of many steps: their number, then each step behind the index of its operation.
 -- Lua cannot roll back, so all of them are checked before the first one writes.
 -- Refuses with: the index of the step, a space, its reason
-local function perform()
-  local count = tonumber(ARGV[at.arg])
-  at.arg = at.arg + 1
-  at.drafts = {}
-  local commits, stopped = {}, nil
-  for step = 0, count - 1 do
-    local op = ops[tonumber(ARGV[at.arg])]
-    at.arg = at.arg + 1
-    local ok, reply, commit = plan(stopped and type or op) -- type only steps over the arguments
-    if not stopped then
-      if not ok then
-        stopped = { false, reply }
-      elseif reply == false then
-        stopped = { true, false, step .. ' ' .. commit }
-      elseif commit then
-        commits[#commits + 1] = commit
-      end
+local ok, reply, reason, attachment = true, nil, nil, nil
+local commits, count = {}, tonumber(ARGV[arg_at])
+arg_at, current.drafts = arg_at + 1, {}
+for index = 0, count - 1 do
+  local operation = ops[tonumber(ARGV[arg_at])]
+  arg_at = arg_at + 1
+  --include step
+  if ok and not reason then
+    local passed, result, commit = pcall(operation, keys, unpack(ARGV, first, arg_at - 1))
+    if not passed then
+      ok, reply = false, result
+    elseif result == false then
+      reply, reason = false, index .. ' ' .. commit
+    elseif commit then
+      commits[#commits + 1] = commit
     end
   end
-  if stopped then
-    return stopped[1], stopped[2], stopped[3]
+end
+for i = 1, reason and 0 or #commits do
+  if ok then
+    ok, reply = pcall(commits[i])
   end
-  return pcall(function()
-    for _, commit in ipairs(commits) do
-      commit()
-    end
-  end)
+end
+if ok and not reason then
+  reply = nil
 end

@@ -1,11 +1,10 @@
 -- Performs one call of the script's only operation.
-local function perform()
-  local ok, reply, commit = plan(ops[1])
-  if ok and reply ~= false and commit then
-    local done, failure = pcall(commit)
-    if not done then
-      return false, failure
-    end
+--include step
+local ok, reply, reason, attachment = pcall(op, keys, unpack(ARGV, first, arg_at - 1))
+if reason and reply ~= false then
+  local failure
+  ok, failure = pcall(reason) -- which is the commit
+  if not ok then
+    reply = failure
   end
-  return ok, reply, commit
 end

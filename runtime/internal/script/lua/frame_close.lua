@@ -1,0 +1,38 @@
+  -- See frame_open.lua.
+  local mark = '+'
+  if not ok then
+    local failure = type(reply) == 'table' and reply.err or tostring(reply)
+    if not recorded then
+      --include server_error
+    end
+    mark, reply = '!', failure
+  elseif reply == false then
+    mark, reply = '?', reason
+  elseif attachment then
+    attached = attached or { '' }
+    attached[#attached + 1] = call
+    attached[#attached + 1] = attachment
+  end
+  if reply and reply ~= '' then
+    local text = string.format('%d%s%d:', call, mark, #reply) .. reply
+    if said == '' then
+      said = text
+    else
+      more = more or { said }
+      more[#more + 1] = text
+    end
+  end
+  call = call + 1
+end
+
+if more then
+  said = table.concat(more)
+end
+if recorded and said ~= '' then
+  redis.call('SET', record, sequence .. said, 'KEEPTTL')
+end
+if attached then
+  attached[1] = said
+  return attached
+end
+return said
