@@ -2,7 +2,6 @@ package oncall
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/envelope"
 	"github.com/rgen/rgen/internal/keyspace"
 	"github.com/rgen/rgen/internal/schema"
 	"github.com/rgen/rgen/runtime/queue"
@@ -96,9 +96,8 @@ func (s *Session) readQueues(ctx context.Context, t Target, r *Row, sample int) 
 
 // The stored format, which queue_record.lua describes. No handle shows a message without claiming it.
 const (
-	memberHead      = 13 // what comes before the id in the pending set
-	recordHead      = 24 // what comes before the envelope
-	envelopeVersion = 1
+	memberHead = 13 // what comes before the id in the pending set
+	recordHead = 24 // what comes before the envelope
 )
 
 // peek returns the first messages of each state. One that is settled meanwhile is left out.
@@ -147,39 +146,12 @@ func (s *Session) fill(ctx context.Context, l lane, m *Message) error {
 	}
 	attempts, _, _ := strings.Cut(strings.TrimSuffix(state.Val(), "!"), " ")
 	m.Attempts, _ = strconv.Atoi(attempts)
-	envelope := data[min(recordHead, len(data)):]
-	if headers, payload, ok := openEnvelope(envelope); ok {
+	if headers, _, payload, err := envelope.Open(string(data[min(recordHead, len(data)):])); err == nil {
 		m.Headers, m.Value = headers, decode(l.object, payload)
 	} else {
-		m.Value = undecodable(envelope, errEnvelope)
+		m.Value = undecodable(payload, errEnvelope)
 	}
 	return nil
 }
 
 var errEnvelope = errors.New("not an envelope of this version of rgen")
-
-func openEnvelope(data []byte) (headers map[string]string, payload []byte, ok bool) {
-	if len(data) == 0 || data[0] != envelopeVersion {
-		return nil, nil, false
-	}
-	data, ok = data[1:], true
-	length := func() int {
-		n, size := binary.Uvarint(data)
-		if ok = ok && size > 0 && n <= uint64(len(data)-size); !ok {
-			return 0
-		}
-		data = data[size:]
-		return int(n)
-	}
-	field := func() (text string) {
-		n := length()
-		text, data = string(data[:n]), data[n:]
-		return text
-	}
-	headers = map[string]string{}
-	for range length() {
-		name := field()
-		headers[name] = field()
-	}
-	return headers, data, ok
-}

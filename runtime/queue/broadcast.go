@@ -8,6 +8,7 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/rgen/rgen/internal/envelope"
 	"github.com/rgen/rgen/internal/keyspace"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -45,7 +46,7 @@ func (b Broadcast[V]) Publish(ctx context.Context, value V) error {
 	return b.obj.Do(ctx, "Publish", func(ctx context.Context) error {
 		payload, err := core.Encode(&b.obj, b.codec, value)
 		if err == nil {
-			step := script.Step{Op: broadcastOp, Keys: []string{b.obj.Key}, Args: []any{seal(nil, payload)}}
+			step := script.Step{Op: broadcastOp, Keys: []string{b.obj.Key}, Args: []any{envelope.Seal(nil, payload)}}
 			_, err = b.obj.Send(ctx, &script.Call{Step: step})
 		}
 		return err
@@ -118,7 +119,7 @@ func (b Broadcast[V]) read(n news) (value V, err error) {
 	if n.gap != nil {
 		return value, n.gap
 	}
-	_, _, payload, err := open(n.envelope)
+	_, _, payload, err := envelope.Open(n.envelope)
 	if err != nil {
 		return value, err
 	}

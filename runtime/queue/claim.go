@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/envelope"
 	"github.com/rgen/rgen/runtime/internal/core"
 	"github.com/rgen/rgen/runtime/internal/script"
 	"github.com/rgen/rgen/runtime/internal/watchdog"
@@ -194,7 +195,7 @@ func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error)
 		l.claim, l.id = c, d.ID
 
 		var payload []byte
-		if d.Headers, l.head, payload, err = open(record[min(recordHead, len(record)):]); err == nil {
+		if d.Headers, l.head, payload, err = envelope.Open(record[min(recordHead, len(record)):]); err == nil {
 			d.Value, err = core.Decode(q.codec, payload)
 		}
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/envelope"
 	"github.com/rgen/rgen/runtime/internal/core"
 	"github.com/rgen/rgen/runtime/internal/script"
 )
@@ -76,7 +77,7 @@ func (q Queue[V]) letter(entry redis.XMessage) DeadLetter[V] {
 		Time:     time.UnixMilli(script.Int(millis)).UTC(),
 		entry:    entry.ID,
 	}
-	if l.Headers, _, l.Payload, l.Err = open(field("envelope")); l.Err != nil {
+	if l.Headers, _, l.Payload, l.Err = envelope.Open(field("envelope")); l.Err != nil {
 		return l
 	}
 	if value, err := core.Decode(q.codec, l.Payload); err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rgen/rgen/internal/envelope"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/internal/core"
 	"github.com/rgen/rgen/runtime/internal/script"
@@ -166,7 +167,7 @@ func (l *lease) judge(cause error) (f fate) {
 // nack returns the call that counts the attempt and stores the headers, if they have changed and fit.
 func (l *lease) nack(f fate, headers map[string]string) *script.Call {
 	call := l.end(l.id, f)
-	if head := seal(headers, nil); l.head != "" && string(head) != l.head && l.engine.obj.Fits(len(head)) == nil {
+	if head := envelope.Seal(headers, nil); l.head != "" && string(head) != l.head && l.engine.obj.Fits(len(head)) == nil {
 		call.Args = append(call.Args, len(l.head), head)
 	}
 	return call

@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strconv"
 	"time"
 
+	"github.com/rgen/rgen/internal/envelope"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/internal/core"
@@ -231,13 +233,26 @@ func stage[V any](tx *core.Tx, e *engine, verb string, c codec.Codec[V], o offer
 		Explain:   e.explainOffer,
 		Replicate: true,
 		Build: func(ctx context.Context) ([]script.Step, error) {
-			envelope, err := wrap(ctx, &e.obj, o.headers, payload)
+			sealed, err := wrap(ctx, &e.obj, o.headers, payload)
 			if err != nil {
 				return nil, err
 			}
 			to, err := e.targets(ctx)
-			return []script.Step{e.offerStep(&o, to, []item{{id, envelope}})}, err
+			return []script.Step{e.offerStep(&o, to, []item{{id, sealed}})}, err
 		},
 	}, err)
 	return id
+}
+
+// wrap returns the envelope of a message that is sent under ctx, with the headers that the observer
+// adds. It refuses a payload, or a head, that is over the client's limit.
+func wrap(ctx context.Context, o *core.Object, headers map[string]string, payload []byte) ([]byte, error) {
+	if inject := o.Client.Settings().Hooks.Inject; inject != nil {
+		all := make(map[string]string, len(headers)+1)
+		maps.Copy(all, headers)
+		inject(ctx, all)
+		headers = all
+	}
+	sealed := envelope.Seal(headers, payload)
+	return sealed, o.Fits(max(len(payload), len(sealed)-len(payload)))
 }

@@ -1,4 +1,4 @@
-package queue
+package envelope
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ func FuzzEnvelope(f *testing.F) {
 		f.Add(seed, "name", "value")
 	}
 	f.Fuzz(func(t *testing.T, data, name, value string) {
-		headers, head, payload, err := open(data)
+		headers, head, payload, err := Open(data)
 		if head+string(payload) != data {
 			t.Fatalf("%q was split into %q and %q", data, head, payload)
 		}
@@ -27,7 +27,7 @@ func FuzzEnvelope(f *testing.F) {
 
 		all := map[string]string{name: value}
 		maps.Copy(all, headers)
-		again, _, body, err := open(string(seal(all, payload)))
+		again, _, body, err := Open(string(Seal(all, payload)))
 		if err != nil || !maps.Equal(again, all) || !bytes.Equal(body, payload) {
 			t.Fatalf("%q and %q came back as %q, %q and %v", all, payload, again, body, err)
 		}
