@@ -69,8 +69,10 @@ func (s *site) close(ctx context.Context) (err error) {
 	}
 	ctx = context.WithoutCancel(ctx)
 	keys := s.clients[0].Scan(ctx, 0, s.prefix+":*", 1000).Iterator()
-	for err == nil && keys.Next(ctx) {
-		err = s.clients[0].Unlink(ctx, keys.Val()).Err()
+	for key := range keys.Vals(ctx) {
+		if failure := s.clients[0].Unlink(ctx, key).Err(); failure != nil {
+			return errors.Join(err, failure, s.disconnect())
+		}
 	}
 	return errors.Join(err, keys.Err(), s.disconnect())
 }

@@ -25,10 +25,11 @@ func TestDelayedMessagesAreNeverEarly(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		pub, due := newPublisher(t, c), map[string]time.Time{}
 		messages := subscribe(t, config{Client: c}, "later")
-		for _, d := range []time.Duration{50, 300, 550, 800} {
+		for _, ms := range []int{50, 300, 550, 800} {
+			d := time.Duration(ms) * time.Millisecond
 			for _, drop := range []string{"nothing", delay.DelayedForKey, delay.DelayedUntilKey} {
-				msg := message.NewMessage((d*time.Millisecond).String()+" without "+drop, nil)
-				due[msg.UUID] = time.Now().Add(d * time.Millisecond)
+				msg := message.NewMessage(d.String()+" without "+drop, nil)
+				due[msg.UUID] = time.Now().Add(d)
 				delay.Message(msg, delay.Until(due[msg.UUID]))
 				delete(msg.Metadata, drop)
 				must(t, pub.Publish("later", msg))

@@ -137,8 +137,8 @@ func resendRecords(r *run, n int) []string {
 	fanOut(n, func(i int) { check(must(s.Keys.Lock(ctx, int64(i))).Unlock(ctx)) })
 	var keys, bytes int64
 	for _, admin := range r.admins {
-		for left := admin.Scan(ctx, 0, "*", 1000).Iterator(); left.Next(ctx); keys++ {
-			bytes += must(admin.MemoryUsage(ctx, left.Val()).Result())
+		for _, key := range must(admin.Keys(ctx, "*").Result()) {
+			keys, bytes = keys+1, bytes+must(admin.MemoryUsage(ctx, key).Result())
 		}
 	}
 	return []string{fmt.Sprintf("%d keys, %.1f KB", keys, float64(bytes)/1000)}
