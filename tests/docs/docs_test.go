@@ -1,4 +1,4 @@
-// Package docs_test generates every YAML block of the README and the docs, and compiles every Go block.
+// Package docs_test generates every YAML block of the README and the docs, and type-checks every Go block.
 //
 // A page's Go blocks see the store of all its YAML blocks together. A block of statements sees ctx,
 // s, rdb, t, err, the blocks before it, and what a line "<!-- given: NAME TYPE; ... -->" declares.
@@ -6,13 +6,17 @@ package docs_test
 
 import (
 	"fmt"
+	"go/ast"
+	"go/importer"
 	"go/parser"
 	"go/token"
-	"maps"
+	"go/types"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,9 +31,6 @@ const (
 var (
 	block = regexp.MustCompile("(?ms)^```(go|yaml|text)\n(.*?)^```$|^<!-- (given): (.*?) -->$")
 	link  = regexp.MustCompile(`\]\(([^):#]+)[#)]`)
-
-	// A snippet may leave a variable or a package unused.
-	harmless = regexp.MustCompile(`^#|declared and not used|imported and not used|imported as \w+ and not used`)
 
 	packages = append(strings.Fields(`context encoding/base64 errors fmt log log/slog os os/signal strings sync testing time
 		github.com/redis/go-redis/v9 github.com/ThreeDotsLabs/watermill github.com/ThreeDotsLabs/watermill/message
@@ -107,18 +108,14 @@ func (w workspace) generate(dir, schema, where string) {
 
 func TestSnippetsGenerateAndCompile(t *testing.T) {
 	w := newWorkspace(t)
-	outputs := map[string]string{}
+	c, outputs := newChecker(w), map[string]string{}
 	for _, page := range pages() {
 		name := strings.ToLower(strings.TrimSuffix(filepath.Base(page), ".md"))
 		if output := w.unpack(name, page); output != "" {
 			outputs[name] = output
 		}
-	}
-	out, _ := w.run("go", "build", "-gcflags=-e", "./...")
-	for line := range strings.Lines(out) {
-		if !harmless.MatchString(line) {
-			t.Error(strings.TrimSpace(line))
-		}
+		c.check(name + "/store")
+		c.check(name)
 	}
 	if outputs["tutorial"] == "" {
 		t.Error("the tutorial has no program with its output")
@@ -130,11 +127,55 @@ func TestSnippetsGenerateAndCompile(t *testing.T) {
 	}
 }
 
+// checker type-checks the workspace's packages, which takes a fraction of the time to compile them.
+type checker struct {
+	workspace
+	files     *token.FileSet
+	libraries types.Importer
+	checked   map[string]*types.Package
+}
+
+func newChecker(w workspace) *checker {
+	out, err := w.run("go", append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}}={{.Export}}"}, packages...)...)
+	if err != nil {
+		w.Fatal(out)
+	}
+	exports := map[string]string{}
+	for line := range strings.Lines(out) {
+		path, file, _ := strings.Cut(strings.TrimSpace(line), "=")
+		exports[path] = file
+	}
+	files := token.NewFileSet()
+	open := func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) }
+	return &checker{w, files, importer.ForCompiler(files, "gc", open), map[string]*types.Package{}}
+}
+
+func (c *checker) Import(path string) (*types.Package, error) {
+	if p := c.checked[path]; p != nil {
+		return p, nil
+	}
+	return c.libraries.Import(path)
+}
+
+func (c *checker) check(dir string) {
+	var files []*ast.File
+	for _, name := range must(filepath.Glob(filepath.Join(c.dir, dir, "*.go"))) {
+		files = append(files, must(parser.ParseFile(c.files, name, nil, 0)))
+	}
+	config := types.Config{Importer: c, Error: func(err error) {
+		if !strings.HasSuffix(err.Error(), "and not used") && !strings.Contains(err.Error(), "declared and not used") {
+			c.Error(err) // a snippet may leave a variable or a package unused, but nothing else
+		}
+	}}
+	path := "example.com/shop/" + dir
+	c.checked[path], _ = config.Check(path, c.files, files, nil) // the errors have gone to config.Error
+}
+
 // unpack writes a page's blocks under the folder name, and returns what its program should print.
 func (w workspace) unpack(name, page string) (output string) {
 	var (
 		text                     = string(must(os.ReadFile(page)))
-		schema                   = map[string]any{"version": 1}
+		schema                   = mapping("version: 1")
 		store                    = "example.com/shop/" + name + "/store"
 		declarations, statements string
 		depth                    int
@@ -151,7 +192,7 @@ func (w workspace) unpack(name, page string) (output string) {
 		switch {
 		case kind == "yaml":
 			w.generate(fmt.Sprint(name, "/alone", i), body, where)
-			w.merge(schema, body)
+			merge(schema, mapping(body), 2)
 		case kind == "text" && afterProgram:
 			output = body
 		case kind == "text":
@@ -173,18 +214,29 @@ func (w workspace) unpack(name, page string) (output string) {
 	return output
 }
 
-// merge adds a block's sections to a schema.
-func (w workspace) merge(schema map[string]any, text string) {
-	var more map[string]any
-	if err := yaml.Unmarshal([]byte(text), &more); err != nil {
-		w.Fatal(err)
-	}
-	for key, value := range more {
-		section, ok := schema[key].(map[string]any)
-		if added, isSection := value.(map[string]any); ok && isSection {
-			maps.Copy(section, added)
-		} else {
-			schema[key] = value
+// merge adds the pairs of one mapping to another, down to a depth, and keeps their order.
+func merge(into, from *yaml.Node, depth int) {
+pairs:
+	for pair := range slices.Chunk(from.Content, 2) {
+		for old := range slices.Chunk(into.Content, 2) {
+			if old[0].Value != pair[0].Value {
+				continue
+			}
+			if depth > 1 && old[1].Kind == yaml.MappingNode {
+				merge(old[1], pair[1], depth-1)
+			} else {
+				old[1] = pair[1]
+			}
+			continue pairs
 		}
+		into.Content = append(into.Content, pair...)
 	}
+}
+
+func mapping(text string) *yaml.Node {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		panic(err)
+	}
+	return document.Content[0]
 }
