@@ -74,8 +74,8 @@ func TestInstallGenerateAndRun(t *testing.T) {
 	app := shell{t: t, dir: filepath.Join(home.dir, "app"), env: []string{"GOWORK=off", "GOPROXY=off", "GOFLAGS=-mod=mod -buildvcs=false"}}
 	app.copy(filepath.Join(home.dir, "rgen", "go.sum"), "go.sum")
 	app.run("go", "mod", "init", "example.com/app")
-	app.run("go", "mod", "edit", "-replace="+rgenModule+"=../rgen")
-	app.run("go", "get", "-tool", rgenModule+"/cmd/rgen")
+	app.run("go", "mod", "edit", "-require="+rgenModule+"@v0.0.0", "-replace="+rgenModule+"=../rgen", "-tool="+rgenModule+"/cmd/rgen")
+	app.run("go", "list", "-deps", "tool") // completes go.mod, as "go mod tidy" would with a network
 
 	app.run("go", "tool", "rgen", "init", "store")
 	app.run("go", "generate", "./...")
