@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,8 +41,8 @@ func growthProbes() []probe {
 		grows("100,000 held locks", 100_000, heldLocks, "goroutines added", "heap per lock", "renewals per script"),
 		grows("1,000,000 ready messages", 1_000_000, backlogOf(false), backlogNames...),
 		grows("1,000,000 messages due together", 1_000_000, backlogOf(true), backlogNames...),
-		grows("1,000,000 locks on new keys", 1_000_000, resendRecords, "resend records"),
-		grows("The same on Cluster", 1_000_000, func(r *run, n int) []string {
+		grows("100,000 locks on new keys", 100_000, resendRecords, "resend records"),
+		grows("The same on Cluster", 100_000, func(r *run, n int) []string {
 			return turn(cluster(&r.scope), func(r *run) []string { return resendRecords(r, n) })
 		}, "resend records"),
 		grows("10 idle clients", 10, idleCost, "commands a second, per consumer", "commands a second, per lock waiter"),
@@ -91,15 +92,18 @@ func heldLocks(r *run, n int) []string {
 // backlogOf measures a queue that holds n messages. Each rate is the median of short runs that
 // leave the backlog about as it was.
 func backlogOf(delayed bool) func(*run, int) []string {
-	const sample = 30_000
+	const sample = 20_000
 	return func(r *run, n int) []string {
 		s, before := r.store(), r.stat("memory", "used_memory:")
-		q, due := s.Later, time.Now().Add(time.Second+time.Duration(n)*20*time.Microsecond)
+		q, due := s.Later, time.Now().Add(2*time.Second+time.Duration(n)*25*time.Microsecond)
 		add := func(int) { must(q.Offer(ctx, payload)) }
+		message := queue.Message{Payload: payload}
 		if delayed {
-			add = func(int) { must(q.ScheduleAt(ctx, payload, due)) }
+			add, message.Due = func(int) { must(q.ScheduleAt(ctx, payload, due)) }, due
 		}
-		fanOut(n, add)
+		for range n / 10_000 {
+			check(queue.Resolve(s.Client(), q.Topic()).Publish(ctx, slices.Repeat([]queue.Message{message}, 10_000)...))
+		}
 		if stats := must(q.Stats(ctx)); delayed && stats.Delayed != n {
 			panic(fmt.Sprintf("the messages fell due before all were scheduled: %+v", stats))
 		}

@@ -16,7 +16,7 @@ type result struct {
 }
 
 // hammer calls op from n goroutines, each with its number and a rising count, and measures after a
-// warm-up of a fifth of the time.
+// warm-up: a turn for each goroutine, which opens the connections, and then a fifth of the time.
 func hammer(n int, op func(g int, i int64)) result {
 	var (
 		wg     sync.WaitGroup
@@ -41,6 +41,11 @@ func hammer(n int, op func(g int, i int64)) result {
 				counts[g].Add(1)
 			}
 		})
+	}
+	for limit := time.Now().Add(time.Second); time.Now().Before(limit); time.Sleep(time.Millisecond) {
+		if each, _ := snapshot(); slices.Min(each) > 0 {
+			break
+		}
 	}
 	time.Sleep(*span / 5)
 	before, from := snapshot()

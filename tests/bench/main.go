@@ -19,7 +19,7 @@ import (
 var (
 	only    = flag.String("rows", "", "run only the rows whose `pattern` matches \"section: work\"")
 	pairs   = flag.Int("pairs", 5, "how often each contender runs")
-	span    = flag.Duration("time", time.Second, "how long each run lasts")
+	span    = flag.Duration("time", time.Second/2, "how long each run lasts")
 	profile = flag.String("cpuprofile", "", "write a CPU profile to `file`")
 	alone   = flag.Bool("alone", false, "run rgen without its peers, for profiling")
 	docs    = flag.String("write", "", "update performance.md and performance.svg in `folder`")
@@ -51,13 +51,12 @@ func main() {
 	for _, s := range sections {
 		r.compare(s, wanted)
 	}
+	r.publish(*docs) // now too, so that a probe that fails does not cost these figures
 	r.survey("Lateness of delayed messages", latenessHead, latenessProbes(), wanted)
 	r.survey("Growth", growthHead, growthProbes(), wanted)
 
 	fmt.Print(r.text.String())
-	if *docs != "" {
-		r.publish(*docs)
-	}
+	r.publish(*docs)
 }
 
 // A benchmark that meets an error has no result, so check ends the program.

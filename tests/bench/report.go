@@ -188,6 +188,9 @@ func (r *report) survey(title string, head []string, probes []probe, wanted *reg
 
 // publish replaces what stands between two marks in performance.md, and draws the chart.
 func (r *report) publish(folder string) {
+	if folder == "" {
+		return
+	}
 	const from, to = "<!-- measured -->\n", "\n<!-- end measured -->"
 	page := filepath.Join(folder, "performance.md")
 	before, rest, opened := strings.Cut(string(must(os.ReadFile(page))), from)

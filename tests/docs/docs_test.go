@@ -229,7 +229,11 @@ pairs:
 			}
 			continue pairs
 		}
-		into.Content = append(into.Content, pair...)
+		at := len(into.Content)
+		if strings.HasPrefix(pair[0].Value, "x-") {
+			at = 0 // anchors come before their aliases
+		}
+		into.Content = slices.Insert(into.Content, at, pair...)
 	}
 }
 
