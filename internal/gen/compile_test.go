@@ -152,7 +152,7 @@ func TestGeneratedCodeRuns(t *testing.T) {
 	m.write("renamed/rgen.gen.go", render(t, renamed, "renamed"))
 	m.write("main.go", read(t, "testdata/shop/main.go.txt"))
 	got := m.mustGo("run", ".")
-	golden(t, "testdata/shop/main.out", got)
+	golden(t, "testdata/shop/main.golden", got)
 }
 
 func TestOldRuntimeIsACompileErrorThatExplainsItself(t *testing.T) {
