@@ -1,6 +1,7 @@
 .PHONY: test lint generate demo soak fuzz bench test-servers
 
-LINT := go tool -modfile=$(CURDIR)/tools/go.mod golangci-lint
+# Built from source unless LINT names an installed one.
+LINT ?= go tool -modfile=$(CURDIR)/tools/go.mod golangci-lint
 
 # Every test, with the race detector. Tests start their own servers on loopback.
 test:
