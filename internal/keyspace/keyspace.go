@@ -68,17 +68,27 @@ type Name struct {
 }
 
 // Label returns the object's name and its params in order of name, such as "Seats:row=4:show=Aida".
-func (n Name) Label() string {
+func (n Name) Label() string { return string(n.appendLabel(nil)) }
+
+func (n Name) appendLabel(to []byte) []byte {
 	byName := func(a, b Param) int { return strings.Compare(a.Name, b.Name) }
 	params := n.Params
 	if !slices.IsSortedFunc(params, byName) {
-		params = slices.SortedFunc(slices.Values(params), byName)
+		params = slices.Clone(params)
+		slices.SortFunc(params, byName)
 	}
-	label := Escape(n.Object)
+	to = append(to, Escape(n.Object)...)
 	for _, p := range params {
-		label += ":" + Escape(p.Name) + "=" + Escape(p.Value)
+		to = add(to, ":", Escape(p.Name), "=", Escape(p.Value))
 	}
-	return label
+	return to
+}
+
+func add(to []byte, parts ...string) []byte {
+	for _, part := range parts {
+		to = append(to, part...)
+	}
+	return to
 }
 
 // ParseLabel reverses Label. The result has no slot.
@@ -101,16 +111,17 @@ func ParseLabel(label string) (Name, error) {
 
 // Key returns the main key of the object.
 func (n Name) Key(prefix, kind string) string {
+	key := add(make([]byte, 0, 128), prefix, version, kind, ":{")
 	if n.Slot == "" && n.SlotBy == "" {
-		return prefix + version + kind + ":{" + n.Label() + "}"
+		return string(append(n.appendLabel(key), '}'))
 	}
-	tag := Escape(n.Slot)
+	key = add(key, "@", Escape(n.Slot))
 	for _, p := range n.Params {
 		if p.Name == n.SlotBy {
-			tag += ":" + Escape(p.Value)
+			key = add(key, ":", Escape(p.Value))
 		}
 	}
-	return prefix + version + kind + ":{@" + tag + "}:" + n.Label()
+	return string(n.appendLabel(add(key, "}:")))
 }
 
 // Pattern returns a SCAN pattern for all keys of one kind.

@@ -49,13 +49,14 @@ func New() *Dog {
 
 func (d *Dog) now() time.Duration { return time.Since(d.epoch) }
 
-// Start watches a lease from now on. Its context is a child of parent.
-func (d *Dog) Start(parent context.Context, l *Lease, keeper Keeper, terms Terms) {
+// Start watches a lease from now on. Its context has the values of the given one.
+func (d *Dog) Start(values context.Context, l *Lease, keeper Keeper, terms Terms) {
 	sent := terms.Sent.Sub(d.epoch)
-	l.dog, l.keeper, l.term, l.index = d, keeper, terms.Renewal, -1
-	l.ctx.lease = l
-	l.ctx.init(parent, terms.Within)
+	l.dog, l.keeper, l.values, l.term, l.index = d, keeper, values, terms.Renewal, -1
 	l.deadline.Store(int64(sent + Trusted(terms.Granted)))
+	if len(terms.Within) > 0 {
+		l.signal.Store(newPrompt(context.WithoutCancel(values), terms.Within))
+	}
 
 	next := sent + terms.Granted/3
 	switch {

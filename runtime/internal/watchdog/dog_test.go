@@ -98,6 +98,35 @@ func TestContextsEndWithoutTheTimer(t *testing.T) {
 	})
 }
 
+func TestAContextThatIsFirstAskedAfterItsLeaseEndedKnowsWhy(t *testing.T) {
+	type name struct{}
+	questions := map[string]func(context.Context) error{
+		"Err":   func(ctx context.Context) error { _ = ctx.Err(); return context.Cause(ctx) },
+		"Done":  func(ctx context.Context) error { <-ctx.Done(); return context.Cause(ctx) },
+		"Cause": context.Cause,
+		"a child": func(ctx context.Context) error {
+			child, cancel := context.WithCancel(ctx)
+			defer cancel()
+			return context.Cause(child)
+		},
+	}
+	synctest.Test(t, func(t *testing.T) {
+		values, cancel := context.WithCancel(context.WithValue(t.Context(), name{}, "Ada"))
+		cancel()
+		for question, ask := range questions {
+			k := &keeper{}
+			New().Start(values, &k.Lease, k, Terms{Sent: time.Now(), Granted: term})
+			if err := k.Context().Err(); err != nil {
+				t.Fatalf("the lease ended with the context of its values: %v", err)
+			}
+			k.Lose(ErrGone)
+			if cause := ask(k.Context()); !errors.Is(cause, ErrGone) || k.Context().Value(name{}) != "Ada" {
+				t.Errorf("%s: cause %v, value %v", question, cause, k.Context().Value(name{}))
+			}
+		}
+	})
+}
+
 func TestCloseEndsPresentAndLaterLeases(t *testing.T) {
 	d, closed := New(), errors.New("closed")
 	before := start(d, func(func(error)) {})

@@ -44,7 +44,8 @@ type Terms struct {
 type Lease struct {
 	dog      *Dog
 	keeper   Keeper
-	ctx      prompt
+	values   context.Context
+	signal   atomic.Pointer[prompt] // see leaseContext
 	term     time.Duration
 	deadline atomic.Int64 // on the dog's clock
 	ended    atomic.Pointer[error]
@@ -59,7 +60,7 @@ type Lease struct {
 var stopped error
 
 // Context ends when the lease does, or one of those that it is within.
-func (l *Lease) Context() context.Context { return &l.ctx }
+func (l *Lease) Context() context.Context { return (*leaseContext)(l) }
 
 // Live reports whether the lease is neither stopped nor lost.
 func (l *Lease) Live() bool {
@@ -67,7 +68,7 @@ func (l *Lease) Live() bool {
 		l.Lose(errRanOut)
 	}
 	if cause := l.ended.Load(); cause != nil {
-		l.ctx.cancel(*cause) // the goroutine that ended it may not have got this far
+		l.announce(*cause) // the goroutine that ended it may not have got this far
 		return false
 	}
 	return true
@@ -104,9 +105,15 @@ func (l *Lease) end(cause *error) bool {
 	if !l.ended.CompareAndSwap(nil, cause) {
 		return false
 	}
-	l.ctx.cancel(*cause)
+	l.announce(*cause)
 	l.dog.forget(l)
 	return true
+}
+
+func (l *Lease) announce(cause error) {
+	if signal := l.signal.Load(); signal != nil {
+		signal.cancel(cause)
+	}
 }
 
 // Trusted returns how much of a lease a holder may rely on. The rest covers clocks that run at
