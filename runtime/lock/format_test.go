@@ -66,9 +66,7 @@ func TestFormatOfAMutex(t *testing.T) {
 		l := must(m.Lock(t.Context()))
 		wantStored(t, rdb, `
 rgen:v1:lock:{Orders:id=7} hash expires=true
-  owner: CLIENT1
-  terms: 1 0 PID HOST
-  token: TOKEN
+  owner:CLIENT1: TOKEN 1 0 PID HOST
 rgen:v1:lock:{Orders:id=7}/token string expires=false
   TOKEN`)
 
@@ -78,10 +76,7 @@ rgen:v1:lock:{Orders:id=7}/token string expires=false
 rgen:v1:lock:{Orders:id=7} hash expires=true
   CLIENT1: TOKEN TIME 1 0 PID HOST
   CLIENT2: 0 TIME 1 0 PID HOST
-  arrivals: 1
-  ends: TIME
-  token: TOKEN
-  used: 1
+  state: TOKEN 1 1 TIME
 rgen:v1:lock:{Orders:id=7}/holders zset expires=true
   CLIENT1: TIME
 rgen:v1:lock:{Orders:id=7}/token string expires=false
@@ -106,10 +101,7 @@ func TestFormatOfAReadWriteLock(t *testing.T) {
 rgen:v1:rwlock:{Orders} hash expires=true
   CLIENT1: TOKEN TIME 1073741824 0 PID HOST
   CLIENT2: TOKEN TIME 1 1073741823 PID HOST
-  arrivals: 0
-  ends: TIME
-  token: TOKEN
-  used: 1073741825
+  state: TOKEN 1073741825 0 TIME
 rgen:v1:rwlock:{Orders}/holders zset expires=true
   CLIENT1: TIME
   CLIENT2: TIME`)
@@ -121,9 +113,7 @@ func TestFormatOfASemaphore(t *testing.T) {
 		must(lock.NewSemaphore(newClient(t, rdb), orders, 5, lock.Config{}).Acquire(t.Context(), lock.Permits(2)))
 		wantStored(t, rdb, `
 rgen:v1:semaphore:{Orders} hash expires=true
-  owner: CLIENT1
-  terms: 2 3 PID HOST
-  token: TOKEN`)
+  owner:CLIENT1: TOKEN 2 3 PID HOST`)
 	})
 }
 

@@ -134,12 +134,13 @@ func (g *gate) apply(ctx context.Context, r *request, queue bool) (*ticket, *scr
 	t := newTicket(g)
 	t.granted, _ = r.term(g.config.Lease)
 	weight := r.permits * g.weight
-	args := append(make([]any, 0, 5), t.id, script.Millis(t.granted), t.inbox.terms(weight, g.capacity-weight))
-	switch {
-	case outer != nil:
-		args = append(args, 0, outer.proto.(*ticket).id)
-	case queue:
-		args = append(args, script.Millis(g.window()))
+	window := time.Duration(0)
+	if queue && outer == nil {
+		window = g.window()
+	}
+	args := []any{script.Millis(t.granted), t.inbox.terms(weight, g.capacity-weight), script.Millis(window), t.id}
+	if outer != nil {
+		args = append(args, outer.proto.(*ticket).id)
 	}
 	return t, &script.Call{
 		Step:      script.Step{Op: acquireOp, Keys: t.keys, Args: args},
@@ -178,7 +179,7 @@ func (g *gate) await(ctx context.Context, r *request, t *ticket, reply string) e
 		var err error
 		t.sent = time.Now()
 		reply, err = g.obj.Send(ctx, &script.Call{
-			Step:      script.Step{Op: stayOp, Keys: t.keys, Args: []any{t.id, script.Millis(t.granted), script.Millis(window)}},
+			Step:      t.step(stayOp, script.Millis(t.granted), script.Millis(window)),
 			Replicate: true,
 			Done:      ignore,
 		})

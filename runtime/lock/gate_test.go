@@ -76,6 +76,45 @@ func TestTokensRise(t *testing.T) {
 	})
 }
 
+func TestHandOffIsNotFooledByTheClock(t *testing.T) {
+	// Each case edits a lock with a holder and a waiter as the passing of time would.
+	const ahead = int64(9e15)
+	cases := map[string]struct {
+		edit     func(ctx context.Context, rdb redis.UniversalClient, holder string)
+		unlock   error
+		minToken int64
+	}{
+		"the holder has expired": {unlock: lock.ErrLost, edit: func(ctx context.Context, rdb redis.UniversalClient, holder string) {
+			rdb.ZAdd(ctx, ordersKey+"/holders", redis.Z{Score: 1, Member: holder})
+		}},
+		"the first waiter has expired": {edit: func(ctx context.Context, rdb redis.UniversalClient, _ string) {
+			rdb.HSet(ctx, ordersKey, "dead", "0 1 1 0 1 host")
+			rdb.ZAdd(ctx, ordersKey+"/waiters", redis.Z{Member: "dead"})
+		}},
+		"the clock has stepped back": {minToken: ahead, edit: func(ctx context.Context, rdb redis.UniversalClient, _ string) {
+			_, rest, _ := strings.Cut(rdb.HGet(ctx, ordersKey, "state").Val(), " ")
+			rdb.HSet(ctx, ordersKey, "state", fmt.Sprint(ahead, " ", rest))
+		}},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(t *testing.T, rdb redis.UniversalClient) {
+				ctx, m := t.Context(), lock.NewMutex(newClient(t, rdb), orders, lock.Config{Lease: time.Hour})
+				l := must(m.Lock(ctx))
+				waiter := queue(t, m.Lock)
+				awaitWaiters(t, m.Info, 1)
+				c.edit(ctx, rdb, must(rdb.ZRange(ctx, ordersKey+"/holders", 0, 0).Result())[0])
+				wantErr(t, l.Unlock(ctx), c.unlock)
+				info := must(m.Info(ctx))
+				want(t, fmt.Sprint(info.Holds, info.Waiters), "1 0")
+				if token := waiter.result(t).Token(); token <= c.minToken {
+					t.Fatalf("token %d follows %d", token, c.minToken)
+				}
+			})
+		})
+	}
+}
+
 func TestGuardAsksRedis(t *testing.T) {
 	each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		ctx, c := t.Context(), newClient(t, rdb)

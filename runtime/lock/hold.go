@@ -31,6 +31,7 @@ type hold struct {
 	proto    protocol
 	shared   bool // it is a read hold
 	lease    watchdog.Lease
+	scope    scope // the values of the lease's context
 	began    time.Time
 	unlocked atomic.Bool
 }
@@ -45,7 +46,8 @@ func (h *hold) start(ctx context.Context, r *request, terms watchdog.Terms) erro
 		}
 	}
 	h.obj.Emit(core.Acquired, h.began.Sub(r.began), nil)
-	h.obj.Client.Dog().Start(within(context.WithoutCancel(ctx), h), &h.lease, h, terms)
+	h.scope = scope{ctx, h}
+	h.obj.Client.Dog().Start(&h.scope, &h.lease, h, terms)
 	err := h.lease.Lost()
 	if errors.Is(err, runtime.ErrClosed) {
 		return runtime.ErrClosed

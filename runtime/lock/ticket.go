@@ -109,8 +109,9 @@ func (t *ticket) confirm(ctx context.Context) error {
 // ignore is the Done of a call whose effects a later release covers.
 func ignore(string, error) {}
 
+// step puts the ticket last, so that a batch sends the arguments before it only once.
 func (t *ticket) step(op *script.Op, args ...any) script.Step {
-	return script.Step{Op: op, Keys: t.keys, Args: append([]any{t.id}, args...)}
+	return script.Step{Op: op, Keys: t.keys, Args: append(args, t.id)}
 }
 
 func (t *ticket) renew(b *watchdog.Batch, term time.Duration, done func(error)) {

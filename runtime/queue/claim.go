@@ -182,11 +182,10 @@ func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error)
 		return nil, err
 	}
 	var (
-		o      = &c.engine.obj
-		ds     = make([]*Delivery[V], 0, len(ids))
-		values = context.WithoutCancel(ctx)
-		terms  = watchdog.Terms{Sent: c.sent, Granted: c.engine.lease, Renewal: c.engine.lease}
-		dead   []casualty
+		o     = &c.engine.obj
+		ds    = make([]*Delivery[V], 0, len(ids))
+		terms = watchdog.Terms{Sent: c.sent, Granted: c.engine.lease, Renewal: c.engine.lease}
+		dead  []casualty
 	)
 	for i, id := range ids {
 		record, _ := records[i].(string)
@@ -204,7 +203,7 @@ func (q Queue[V]) accept(ctx context.Context, c *claim, reply string, err error)
 		}
 		due, _ := strconv.ParseInt(record[recordHead/2:recordHead], 16, 64)
 		o.Emit(core.Delivered, time.Duration(c.now-due)*time.Millisecond, nil)
-		o.Client.Dog().Start(values, &l.watch, l, terms)
+		o.Client.Dog().Start(ctx, &l.watch, l, terms)
 		ds = append(ds, d)
 	}
 	if len(dead) > 0 {

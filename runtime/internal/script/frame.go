@@ -21,6 +21,7 @@ type frame struct {
 	calls  []*Call
 	record record
 	split  bool // it was built for a sharded server
+	lone   bool // its calls are one step, and it names no other key than theirs and the record
 
 	cmds    []redis.Cmder // of the current attempt
 	script  command
@@ -28,6 +29,13 @@ type frame struct {
 	unsure  bool        // some attempt may have run
 	soon    bool        // the next attempt need not wait
 	history
+
+	// room spares a frame of one call some allocations.
+	room struct {
+		calls  [1]*Call
+		cmds   [1]redis.Cmder
+		digits [15]byte
+	}
 }
 
 // history is what a frame passes on to those that are rebuilt from its calls.
@@ -50,7 +58,7 @@ type sequence frame
 
 func (s *sequence) MarshalBinary() ([]byte, error) {
 	s.written.Store(true)
-	return strconv.AppendInt(nil, s.record.sequence, 10), nil
+	return strconv.AppendInt(s.room.digits[:0], s.record.sequence, 10), nil
 }
 
 func (s *sequence) String() string { return strconv.FormatInt(s.record.sequence, 10) }
@@ -64,9 +72,12 @@ func (s *Sender) frames(calls []*Call) []*frame {
 	}
 	var (
 		frames []*frame
-		byKey  = map[group]*frame{}
+		byKey  map[group]*frame
 		split  = s.sharded.Load()
 	)
+	if len(calls) > 1 {
+		byKey = map[group]*frame{}
+	}
 	for _, c := range calls {
 		if !c.state.CompareAndSwap(unsent, sent) {
 			s.finish(c, "", context.Canceled)
@@ -82,8 +93,8 @@ func (s *Sender) frames(calls []*Call) []*frame {
 		f := byKey[group{c.Op, c.slot, c.Replicate}]
 		if f == nil {
 			f = &frame{op: c.Op, slot: c.slot, split: split}
-			frames = append(frames, f)
-			if c.Op != nil && len(calls) > 1 {
+			f.calls, frames = f.room.calls[:0], append(frames, f)
+			if c.Op != nil && byKey != nil {
 				byKey[group{c.Op, c.slot, c.Replicate}] = f
 			}
 		}
@@ -110,34 +121,26 @@ func (f *frame) prepare(s *Sender) {
 		f.cmds = f.calls[0].Reads
 		return
 	}
-	var keyCount, argCount int
-	for _, c := range f.calls {
-		keyCount, argCount = keyCount+len(c.Keys), argCount+len(c.Args)+2
+	keyCount, argCount := 2, 1 // the absent key, the record and the sequence
+	f.lone = !f.split || f.op.mode == Reads
+	for i, c := range f.calls {
+		if c.joined {
+			argCount += len(c.Args) - c.Join
+			continue
+		}
+		f.lone = f.lone && i == 0 && len(c.Steps) == 0
+		keyCount, argCount = keyCount+len(c.Keys), argCount+len(c.Args)+1
 		for _, step := range c.Steps {
-			keyCount, argCount = keyCount+len(step.Keys), argCount+len(step.Args)+3
+			keyCount, argCount = keyCount+len(step.Keys), argCount+len(step.Args)+1
 		}
 	}
 	// Keys and arguments grow side by side in one array, and the gap between them is closed last.
-	keyCount++ // for the absent key
-	all := make([]any, 3+keyCount+1+1+argCount)
-	l := layout{keys: all[3:3], args: append(all[4+keyCount:4+keyCount], (*sequence)(f))}
-	var ops []*Op
-	for _, c := range f.calls {
-		switch {
-		case c.joined:
-			l.extend(c.Args[c.Join:])
-		case len(c.Steps) == 0:
-			l.add(c.Step)
-		default:
-			if ops == nil {
-				ops = opsOf(c.Steps)
-			}
-			l.args = append(l.args, len(c.Steps))
-			for _, step := range c.Steps {
-				l.args = append(l.args, slices.Index(ops, step.Op)+1)
-				l.add(step)
-			}
-		}
+	all := make([]any, 3+keyCount+argCount)
+	l := layout{keys: all[3:3], args: append(all[3+keyCount:3+keyCount], (*sequence)(f))}
+	if f.lone {
+		l.addLone(f.calls)
+	} else {
+		l.addCalls(f.calls)
 	}
 	// A slot that is moving runs a script whose keys are all still there, but stops it half-way if it
 	// empties one and touches it again. Naming a key that never exists gets it refused up front.
@@ -146,9 +149,9 @@ func (f *frame) prepare(s *Sender) {
 	}
 	if f.op.recorded() {
 		if f.record.sequence == 0 {
-			f.record = s.records.borrow(f.slot)
+			f.record = s.records.borrow(&s.Config, f.slot)
 		}
-		l.keys = append(l.keys, keyspace.Record(s.Prefix, s.ClientID, f.slot, f.record.n))
+		l.keys = append(l.keys, f.record.key)
 	}
 	if source := f.op.script(); f.withSource {
 		all[0], all[1] = "eval", source.text
@@ -158,32 +161,7 @@ func (f *frame) prepare(s *Sender) {
 	all[2] = len(l.keys)
 
 	f.script.Cmd = redis.NewCmd(s.ctx, append(all[:3+len(l.keys)], l.args...)...)
-	f.cmds = []redis.Cmder{&f.script}
-}
-
-// layout writes steps as lua/step.lua reads them.
-type layout struct {
-	keys, args []any
-	lastKeys   []string
-	countAt    int // where in args the last step's number of arguments stands
-}
-
-func (l *layout) add(step Step) {
-	fresh := 0
-	if !slices.Equal(step.Keys, l.lastKeys) {
-		fresh, l.lastKeys = len(step.Keys), step.Keys
-		for _, key := range step.Keys {
-			l.keys = append(l.keys, key)
-		}
-	}
-	l.countAt = len(l.args) + 1
-	l.args = append(l.args, fresh, 0)
-	l.extend(step.Args)
-}
-
-func (l *layout) extend(args []any) {
-	l.args = append(l.args, args...)
-	l.args[l.countAt] = len(l.args) - l.countAt - 1
+	f.cmds = append(f.room.cmds[:0], &f.script)
 }
 
 // err returns the error of the current attempt.
@@ -212,12 +190,14 @@ func (s *Sender) deliver(f *frame, unconfirmed error) {
 	}
 	var (
 		index int64
-		mark  byte
+		mark  = byte('+')
 		text  string
 	)
+	if f.lone && rest != "" {
+		mark, text, rest = rest[0], rest[1:], ""
+	}
 	for _, c := range f.calls {
 		if !c.joined {
-			mark, text = '+', ""
 			if at := strings.IndexAny(rest, "+?!"); at > 0 && Int(rest[:at]) == index {
 				mark = rest[at]
 				text, rest = cutSized(rest[at+1:])

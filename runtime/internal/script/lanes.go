@@ -84,7 +84,7 @@ func (l *lanes) exit(s *Sender) {
 	}
 	l.mu.Unlock()
 	if !idle {
-		s.spawn(func() { l.drain(s) })
+		s.spawn(l)
 	}
 }
 
@@ -94,7 +94,7 @@ func (l *lanes) push(s *Sender, calls ...*Call) {
 	opened := l.open(s, calls[0].began)
 	l.mu.Unlock()
 	if opened {
-		s.spawn(func() { l.drain(s) })
+		s.spawn(l)
 	}
 }
 
@@ -129,23 +129,23 @@ func (l *lanes) take() []*Call {
 	return batch
 }
 
-// spawn runs job on a parked worker if there is one. A fresh goroutine would spend longer growing
-// its stack than the job spends in Go.
-func (s *Sender) spawn(job func()) {
+// spawn has a worker drain a lane, a parked one if possible. A fresh goroutine would spend longer
+// growing its stack than a batch spends in Go.
+func (s *Sender) spawn(l *lanes) {
 	select {
-	case s.work <- job:
+	case s.work <- l:
 	default:
-		go s.worker(job)
+		go s.worker(l)
 	}
 }
 
-func (s *Sender) worker(job func()) {
-	for job != nil {
-		job()
-		job = nil
+func (s *Sender) worker(l *lanes) {
+	for l != nil {
+		l.drain(s)
+		l = nil
 		if s.parked.Add(1) <= maxParkedWorkers {
 			select {
-			case job = <-s.work:
+			case l = <-s.work:
 			case <-s.ctx.Done():
 			}
 		}

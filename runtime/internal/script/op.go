@@ -8,7 +8,7 @@
 //	false, reason    a refusal, which Go sees as a Refusal
 //
 // An operation that is never a step of Atomic may write by itself. Either way it reads every key
-// whose type could be wrong before its first write. It can use now, int and draft from lua/,
+// whose type could be wrong before its first write. It can use now, stamp, int and draft from lua/,
 // and a line "--include NAME" pulls in NAME.lua from its own folder or from lua/. After the commit
 // it may return an attachment: a list of strings that is too large to keep for a resend.
 package script
@@ -52,7 +52,8 @@ type Op struct {
 	script func() source
 }
 
-type source struct{ text, sha string }
+// source holds strings, in the form in which a command takes them.
+type source struct{ text, sha any }
 
 // Load returns the operation in the file lua/NAME.lua of fsys. A missing file is a mistake in rgen
 // itself, and panics on first use.
@@ -78,10 +79,9 @@ func combine(ops []*Op) *Op {
 
 func (op *Op) recorded() bool { return op.mode >= Writes }
 
+// assemble returns the script that performs the given operations through a driver, which is the name
+// of a file in lua/.
 func assemble(mode Mode, driver string, ops ...*Op) source {
-	var b strings.Builder
-	fmt.Fprintf(&b, "local recorded, frees, record_ttl, op = %t, %t, '%d', nil\n",
-		mode >= Writes, mode == Frees, recordTTL.Milliseconds())
 	var bodies strings.Builder
 	for i, op := range ops {
 		name := "op"
@@ -90,20 +90,23 @@ func assemble(mode Mode, driver string, ops ...*Op) source {
 		}
 		fmt.Fprintf(&bodies, "do -- %s\n%send\n", op.name, strings.Replace(op.body(), opStart, name+" = function(keys", 1))
 	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "local recorded, frees, record_ttl, op = %t, %t, '%d', nil\n",
+		mode >= Writes, mode == Frees, recordTTL.Milliseconds())
 	parts := func(names ...string) {
 		for _, name := range names {
 			b.WriteString(expand(shared, name, map[string]bool{}))
 		}
 	}
-	for _, name := range []string{"now", "int"} {
-		if strings.Contains(bodies.String(), name+"(") {
-			parts(name)
-		}
+	// Each function costs every run of the script a closure, so it has only those that it calls.
+	uses := func(name string) bool { return strings.Contains(bodies.String(), name+"(") }
+	if uses("now") || uses("stamp") {
+		parts("now")
 	}
-	if driver == "atomic" {
-		b.WriteString("local ops = {}\n")
+	if uses("int") {
+		parts("int")
 	}
-	if driver == "atomic" || strings.Contains(bodies.String(), "draft(") {
+	if driver == "atomic" || uses("draft") {
 		parts(driver + "_draft")
 	}
 	b.WriteString(bodies.String())

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/rgen/rgen/internal/keyspace"
 )
 
 const (
@@ -23,29 +25,37 @@ const (
 // finds itself overtaken, and a client needs only as many records as it has frames in flight.
 type records struct {
 	mu       sync.Mutex
-	lent     map[int][]bool // by slot
+	bySlot   map[int][]*recordKey
 	sequence int64
 }
 
+type recordKey struct {
+	key  any // a string, in the form in which a command takes it
+	lent bool
+}
+
 type record struct {
-	slot, n  int
+	*recordKey
+	slot     int
 	sequence int64 // zero for no record
 }
 
-func (r *records) borrow(slot int) record {
+func (r *records) borrow(config *Config, slot int) record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lent == nil {
-		r.lent = map[int][]bool{}
+	if r.bySlot == nil {
+		r.bySlot = map[int][]*recordKey{}
 	}
-	n := slices.Index(r.lent[slot], false)
+	keys := r.bySlot[slot]
+	n := slices.IndexFunc(keys, func(k *recordKey) bool { return !k.lent })
 	if n < 0 {
-		n = len(r.lent[slot])
-		r.lent[slot] = append(r.lent[slot], false)
+		n = len(keys)
+		keys = append(keys, &recordKey{key: keyspace.Record(config.Prefix, config.ClientID, slot, n)})
+		r.bySlot[slot] = keys
 	}
-	r.lent[slot][n] = true
+	keys[n].lent = true
 	r.sequence++
-	return record{slot, n, firstSequence + r.sequence}
+	return record{keys[n], slot, firstSequence + r.sequence}
 }
 
 func (r *records) giveBack(rec record) {
@@ -54,8 +64,8 @@ func (r *records) giveBack(rec record) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.lent[rec.slot][rec.n] = false
-	if rec.slot != 0 && !slices.Contains(r.lent[rec.slot], true) {
-		delete(r.lent, rec.slot)
+	rec.lent = false
+	if rec.slot != 0 && !slices.ContainsFunc(r.bySlot[rec.slot], func(k *recordKey) bool { return k.lent }) {
+		delete(r.bySlot, rec.slot)
 	}
 }

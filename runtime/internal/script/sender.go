@@ -42,7 +42,7 @@ type Sender struct {
 
 	combined sync.Map // names of operations to the *Op that runs them atomically
 	pending  atomic.Int64
-	work     chan func() // to a parked worker
+	work     chan *lanes // to a parked worker
 	parked   atomic.Int32
 	fastest  atomic.Int64 // the shortest round trip so far
 
@@ -52,7 +52,7 @@ type Sender struct {
 
 // NewSender returns a sender that borrows rdb.
 func NewSender(rdb redis.UniversalClient, config Config) *Sender {
-	s := &Sender{Config: config, rdb: rdb, work: make(chan func())}
+	s := &Sender{Config: config, rdb: rdb, work: make(chan *lanes)}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if c, ok := rdb.(cluster); ok {
 		s.cluster, s.bySlot = c, new([keyspace.Slots]atomic.Pointer[node])
@@ -76,7 +76,7 @@ func (s *Sender) Do(ctx context.Context, c *Call) (string, error) {
 		s.persist(retry)
 		return c.reply, c.err
 	}
-	c.wake = make(chan struct{})
+	c.wake = wakers.Get().(chan struct{})
 	l.push(s, c)
 	return c.Wait(ctx)
 }
@@ -91,25 +91,39 @@ func (s *Sender) Post(calls ...*Call) {
 
 // Awaited makes Go treat the call as posted, so that background calls can ride along with it.
 func (c *Call) Awaited() *Call {
-	c.waited, c.wake = true, make(chan struct{})
+	c.waited, c.wake = true, wakers.Get().(chan struct{})
 	return c
 }
 
 // Wait returns the outcome of a posted call, unless ctx ends first.
 func (c *Call) Wait(ctx context.Context) (string, error) {
-	select {
-	case <-c.wake:
-	case <-ctx.Done():
-		if err := c.leave(Cancelled(ctx)); err != nil {
-			return "", err
+	if done := ctx.Done(); done == nil {
+		<-c.wake
+	} else {
+		select {
+		case <-c.wake:
+		case <-done:
+			if err := c.leave(Cancelled(ctx)); err != nil {
+				return "", err
+			}
+			return c.reply, c.err
 		}
 	}
+	wakers.Put(c.wake)
 	return c.reply, c.err
 }
+
+// wakers holds empty channels, on which a call that has finished sends once.
+var wakers = sync.Pool{New: func() any { return make(chan struct{}, 1) }}
 
 // Go sends calls in the background, in as few batches as it can.
 func (s *Sender) Go(calls ...*Call) {
 	now := time.Now()
+	if len(calls) == 1 {
+		s.admit(calls[0], now)
+		s.laneOf(calls[0]).push(s, calls...)
+		return
+	}
 	byLane := map[*lanes][]*Call{}
 	for _, c := range calls {
 		s.admit(c, now)
@@ -147,7 +161,7 @@ func (s *Sender) finish(c *Call, reply string, err error) {
 	case c.Done != nil && (!c.waited || was == abandoned):
 		c.Done(reply, err)
 	case c.wake != nil:
-		close(c.wake)
+		c.wake <- struct{}{}
 	}
 	s.pending.Add(-1) // last, so that the sender never looks idle before Done has sent its calls
 }

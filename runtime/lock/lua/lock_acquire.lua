@@ -1,37 +1,49 @@
 -- Grants a hold, or a place among the waiters.
 -- KEYS: lock, holders, waiters, [token counter]
--- ARGV: ticket, lease, terms, [window of a place; absent or 0 not to wait], [ticket to re-enter]
+-- ARGV: lease, terms, window of a place or 0 not to wait, ticket, [ticket to re-enter]
 -- Replies: the token, or minus the milliseconds to wait at most
 -- Refuses: "busy", "again" (ask once more), "lost" (the ticket to re-enter is gone)
 --include lock_token
 
-return function(keys, ticket, lease, terms, window, outer)
+return function(keys, lease, terms, window, ticket, outer)
   if not outer and redis.call('EXISTS', keys[1]) == 0 then
-    local token = int(next_token(0, keys[4]))
-    redis.call('HSET', keys[1], 'owner', ticket, 'token', token, 'terms', terms)
+    local token = keys[4] and next_token(0, keys[4]) or stamp()
+    redis.call('HSET', keys[1], 'owner:' .. ticket, token .. ' ' .. terms)
     redis.call('PEXPIRE', keys[1], lease)
     return token
   end
 
   --include lock_state
-  local reply, reason = false, 'lost'
-  local settled = settle()
-  if outer then
-    local entry = redis.call('HGET', lock, outer)
-    if entry and tonumber(redis.call('ZSCORE', holders, outer) or 0) > millis then
-      reply, reason = int((parse(entry))), nil
-      hold(ticket, (parse(entry)), millis, terms, millis + lease)
+  local limit, settled = tonumber(string.match(terms, '^%d+ (%d+)')), true
+  -- Live holders that leave no room are all that a newcomer needs to know.
+  if outer or used <= limit or soonest <= millis or soonest == 2 ^ 53 then
+    --include lock_admit
+    settled = settle()
+    local granted = false
+    if outer then
+      local entry = redis.call('HGET', lock, outer)
+      if entry and tonumber(redis.call('ZSCORE', holders, outer) or 0) > millis then
+        granted = string.match(entry, '^%d+')
+        hold(ticket, granted, millis, terms, millis + lease)
+      end
+    elseif not head and used <= limit then
+      granted = admit(ticket, terms, millis + lease)
     end
-  elseif not head and used <= select(5, parse('0 0 ' .. terms)) then
-    reply, reason = int(admit(ticket, terms, millis + lease)), nil
-  elseif tonumber(window or 0) == 0 then
-    reason = settled and 'busy' or 'again'
-  else
-    arrivals, head = arrivals + 1, head or ticket
-    redis.call('ZADD', waiters, int(arrivals), ticket)
-    place(ticket, terms, window)
-    reply, reason = patience(settled), nil
+    finish()
+    if granted then
+      return granted
+    elseif outer then
+      return false, 'lost'
+    end
   end
-  save()
-  return reply, reason
+  if window == '0' then
+    return false, settled and 'busy' or 'again'
+  end
+
+  --include lock_place
+  arrivals = int(arrivals + 1)
+  redis.call('ZADD', waiters, arrivals, ticket)
+  local entry = place(terms, window)
+  save(ticket, entry)
+  return patience(settled)
 end

@@ -3,15 +3,18 @@
 -- Replies: holds, their weight, waiters, then for the first holders: token, since, lease left, terms
 --include pack
 --include lock_entry
+--include lock_owner
 
 return function(keys)
   local lock, holders, waiters = keys[1], keys[2], keys[3]
-  local found = redis.call('HMGET', lock, 'owner', 'terms', 'token', 'used')
-  if found[1] then
-    local weight, left = string.match(found[2], '^%d+'), redis.call('PTTL', lock)
-    return pack({ '1', weight, '0', found[3], int(math.floor(found[3] / 1000)), int(left), found[2] })
-  elseif not found[4] then
-    return pack({ '0', '0', '0' })
+  local state = redis.call('HGET', lock, 'state')
+  if not state then
+    local owner, token, terms = owner_of(lock)
+    if not owner then
+      return pack({ '0', '0', '0' })
+    end
+    local weight, left = string.match(terms, '^%d+'), redis.call('PTTL', lock)
+    return pack({ '1', weight, '0', token, int(math.floor(token / 1000)), int(left), terms })
   end
 
   -- Tickets that have expired stay until the next write, so look at as many as is cheap.
@@ -19,7 +22,7 @@ return function(keys)
   local function entry(ticket)
     return parse(redis.call('HGET', lock, ticket) or '0 0 0 0 ')
   end
-  local used, waiting = tonumber(found[4]), redis.call('ZCARD', waiters)
+  local used, waiting = tonumber(string.match(state, ' (%d+)')), redis.call('ZCARD', waiters)
   for _, ticket in ipairs(redis.call('ZRANGEBYSCORE', holders, '-inf', int(millis), 'LIMIT', '0', '1000')) do
     used = used - select(4, entry(ticket))
   end

@@ -2,18 +2,18 @@
 -- KEYS: lock, holders, waiters, [token counter]    ARGV: ticket
 -- Refuses: "lost"
 return function(keys, ticket)
-  local owner = redis.call('HGET', keys[1], 'owner')
-  if owner == ticket then
-    redis.call('DEL', keys[1])
+  if redis.call('HDEL', keys[1], 'owner:' .. ticket) == 1 then
     return
-  elseif owner then
+  end
+  --include lock_pass
+  if redis.call('HEXISTS', keys[1], 'state') == 0 then
     return false, 'lost'
   end
 
-  --include lock_state
+  --include lock_admit
   local was_there = remove(ticket)
   settle()
-  save()
+  finish()
   if not was_there then
     return false, 'lost'
   end

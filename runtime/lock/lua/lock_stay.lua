@@ -1,20 +1,21 @@
 -- Extends a waiter's place. If the waiter has been admitted, gives it its whole lease.
--- KEYS: lock, holders, waiters, [token counter]    ARGV: ticket, lease, window
+-- KEYS: lock, holders, waiters, [token counter]    ARGV: lease, window, ticket
 -- Replies: the token, or minus the milliseconds to wait at most
 -- Refuses: "gone" (the place expired)
-return function(keys, ticket, lease, window)
+return function(keys, lease, window, ticket)
   if redis.call('HEXISTS', keys[1], ticket) == 0 then
     return false, 'gone'
   end
 
-  --include lock_state
-  redis.call('PEXPIREAT', lock, int(ends)) -- a write that a full server allows, so it allows the rest
+  --include lock_admit
+  --include lock_place
+  redis.call('PEXPIREAT', lock, expires) -- a write that a full server allows, so it allows the rest
   local function look()
     return parse(redis.call('HGET', lock, ticket) or '')
   end
   local mine, _, terms = look()
   if mine == 0 and redis.call('ZSCORE', waiters, ticket) then
-    place(ticket, terms, window)
+    redis.call('HSET', lock, ticket, place(terms, window))
   elseif mine == 0 then
     remove(ticket) -- the waiters were deleted or evicted
   end
@@ -27,6 +28,6 @@ return function(keys, ticket, lease, window)
     keep(ticket, millis + lease)
     reply, reason = int(mine), nil
   end
-  save()
+  finish()
   return reply, reason
 end

@@ -3,16 +3,12 @@ local function counted(counter)
   return tonumber(redis.call('GET', counter) or 0) or error('WRONGTYPE ' .. counter .. ' holds no number', 0)
 end
 
--- Returns the next fencing token after `last`. The clock carries tokens past expiry, deletion and
--- data loss; `counter` is the key that remembers the last one for good, if the lock has one.
+-- Returns the next fencing token after `last`, as text. The clock carries tokens past expiry, deletion
+-- and data loss; `counter` is the key that remembers the last one for good, if the lock has one.
 local function next_token(last, counter)
-  local millis, micros = now()
+  local token = int(math.max(last + 1, counter and counted(counter) + 1 or 0, tonumber(stamp())))
   if counter then
-    last = math.max(last, counted(counter))
-  end
-  local token = math.max(last + 1, millis * 1000 + micros)
-  if counter then
-    redis.call('SET', counter, int(token))
+    redis.call('SET', counter, token)
   end
   return token
 end

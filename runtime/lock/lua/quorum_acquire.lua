@@ -2,7 +2,7 @@
 -- KEYS: lock    ARGV: ticket, lease, "PID HOST"
 -- Refuses: "TICKET MILLISECONDS", of the one that has the vote and for how long
 return function(keys, ticket, lease, who)
-  if redis.call('SET', keys[1], string.format('%s %d %s', ticket, (now()), who), 'NX', 'PX', lease) then
+  if redis.call('SET', keys[1], string.format('%s %d %s', ticket, now(), who), 'NX', 'PX', lease) then
     return
   end
   local owner = string.match(redis.call('GET', keys[1]), '^%S*')

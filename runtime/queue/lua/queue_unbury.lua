@@ -13,7 +13,7 @@ return function(keys, entry, requeue)
     if redis.call('HEXISTS', keys[1], id) == 1 then
       return false, 'duplicate'
     end
-    store(keys[1], keys[2], keys[3], (now()), first_due(keys[2]), { id, envelope })
+    store(keys[1], keys[2], keys[3], now(), first_due(keys[2]), { id, envelope })
   end
   redis.call('XDEL', keys[5], entry)
   if redis.call('XLEN', keys[5]) == 0 then

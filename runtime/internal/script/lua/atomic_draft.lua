@@ -1,6 +1,8 @@
 -- A table, because after an error the embedded server's Lua detaches locals from their closures.
 local current = {}
 
+local ops = {} -- of this script, by index
+
 -- Returns the table in which the steps of one Atomic note what they are going to write to a key,
 -- so that later steps can check against it. It also makes sure that the key is missing or has the
 -- given type.

@@ -13,8 +13,10 @@
     attached[#attached + 1] = call
     attached[#attached + 1] = attachment
   end
-  if reply and reply ~= '' then
-    local text = string.format('%d%s%d:', call, mark, #reply) .. reply
+  reply = reply or ''
+  if reply ~= last_reply or mark ~= last_mark then
+    last_mark, last_reply = mark, reply
+    local text = (lone and mark or string.format('%d%s%d:', call, mark, #reply)) .. reply
     if said == '' then
       said = text
     else

@@ -1,5 +1,9 @@
 -- Performs one call of the script's only operation.
---include step
+if lone then
+  arg_at = #ARGV + 1
+else
+  --include step
+end
 local ok, reply, reason, attachment = pcall(op, keys, unpack(ARGV, first, arg_at - 1))
 if reason and reply ~= false then
   local failure

@@ -1,0 +1,106 @@
+package script
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+)
+
+// layout writes steps as lua/step.lua reads them. Each string costs Redis about as much as a small
+// command does, so what a step has in common with the one before it is not sent again.
+type layout struct {
+	keys, args []any
+	last       Step
+	run        shape // of the steps since the last header
+	runAt      int   // where in args that header stands
+	repeats    int
+}
+
+// shape is what steps must have in common to share a header.
+type shape struct {
+	op   int // its index in an atomic script
+	keys int // 0 for the keys of the step before
+	kept int // leading arguments of the step before that it uses too
+	args int // further arguments
+}
+
+// addCalls adds the calls of a frame.
+func (l *layout) addCalls(calls []*Call) {
+	var ops []*Op
+	for len(calls) > 0 {
+		c, n := calls[0], 1
+		for n < len(calls) && calls[n].joined {
+			n++
+		}
+		if len(c.Steps) == 0 {
+			l.add(0, c.Step, calls[1:n])
+		} else {
+			if ops == nil {
+				ops = opsOf(c.Steps)
+			}
+			l.args = append(l.args, len(c.Steps))
+			for _, step := range c.Steps {
+				l.add(slices.Index(ops, step.Op)+1, step, nil)
+			}
+		}
+		calls = calls[n:]
+	}
+	l.endRun()
+}
+
+// addLone adds calls that are a single step, and so need no header.
+func (l *layout) addLone(calls []*Call) {
+	l.args = append(l.args, "")
+	l.extend(calls[0].Keys, calls[0].Args, calls[1:])
+}
+
+// add adds a step, with the items of the calls that joined it.
+func (l *layout) add(op int, step Step, joined []*Call) {
+	s := shape{op: op, kept: sameStart(step.Args, l.last.Args)}
+	if !slices.Equal(step.Keys, l.last.Keys) {
+		s.keys = len(step.Keys)
+	}
+	s.args = len(step.Args) - s.kept
+	for _, c := range joined {
+		s.args += len(c.Args) - c.Join
+	}
+	// The steps of an atomic script hold on to their keys, which a run overwrites.
+	if s != l.run || op > 0 || l.repeats == 0 || l.repeats == math.MaxUint8 {
+		l.endRun()
+		l.run, l.runAt, l.args = s, len(l.args), append(l.args, nil)
+	}
+	l.repeats++
+	l.last = step
+	l.extend(step.Keys[:s.keys], step.Args[s.kept:], joined)
+}
+
+func (l *layout) extend(keys []string, args []any, joined []*Call) {
+	for _, key := range keys {
+		l.keys = append(l.keys, key)
+	}
+	l.args = append(l.args, args...)
+	for _, c := range joined {
+		l.args = append(l.args, c.Args[c.Join:]...)
+	}
+}
+
+// endRun fills in the header. It is binary, because Lua is slow to parse numbers.
+func (l *layout) endRun() {
+	if l.repeats == 0 {
+		return
+	}
+	header := append(make([]byte, 0, 7), byte(l.repeats), byte(l.run.op), byte(l.run.kept))
+	header = binary.BigEndian.AppendUint16(header, uint16(l.run.keys))
+	header = binary.BigEndian.AppendUint16(header, uint16(l.run.args))
+	l.args[l.runAt], l.repeats = string(header), 0
+}
+
+// sameStart returns how many leading arguments are equal. Byte slices never are.
+func sameStart(a, b []any) (n int) {
+	for ; n < min(len(a), len(b), math.MaxUint8); n++ {
+		if _, bytes := a[n].([]byte); bytes || a[n] != b[n] {
+			break
+		}
+	}
+	return n
+}
