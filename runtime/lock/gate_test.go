@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/lock"
 )
 
@@ -113,6 +114,30 @@ func TestHandOffIsNotFooledByTheClock(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARivalLateInALongScriptDoesNotShortenALease(t *testing.T) {
+	rdb := redistest.Direct(t, redistest.Start(t))
+	ctx, c := t.Context(), newClient(t, rdb)
+	var (
+		locks []lock.Mutex
+		last  *lock.Lease
+	)
+	for i := range 255 {
+		locks = append(locks, lock.NewMutex(c, named(i), lock.Config{}))
+	}
+	locks = append(locks, lock.NewMutex(c, runtime.Name{Object: "Z"}, lock.Config{}))
+	for _, m := range locks {
+		last = must(m.Lock(ctx, lock.Fixed(time.Hour)))
+	}
+	const key = "rgen:v1:lock:{Z}"
+	earliest := must(rdb.Time(ctx).Result()).Add(must(rdb.PTTL(ctx, key).Result())).UnixMilli()
+
+	wantErr(t, errOf(lock.AllWith(ctx, locks, lock.Wait(0))), lock.ErrBusy)
+	if expiry := int64(must(rdb.ZRangeWithScores(ctx, key+"/holders", 0, 0).Result())[0].Score); expiry < earliest {
+		t.Errorf("the lease ends %d ms sooner than it did", earliest-expiry)
+	}
+	wantErr(t, last.Unlock(ctx), nil)
 }
 
 func TestGuardAsksRedis(t *testing.T) {

@@ -82,8 +82,11 @@ if not state or used > 0 and soonest == 2 ^ 53 then
   redis.call('UNLINK', lock, holders, waiters)
   used, expires, soonest, head = 0, '0', 2 ^ 53, nil
   if owner then
+    -- PTTL counts from the present, which is later than `millis` by all that this script has done.
+    local time = redis.call('TIME')
+    local expiry = time[1] * 1000 + math.floor(time[2] / 1000) + math.max(left, 0) + 1
     token = its_token
-    hold(owner, token, math.floor(token / 1000), terms, millis + math.max(left, 0) + 1)
+    hold(owner, token, math.floor(token / 1000), terms, expiry)
   end
 elseif soonest <= millis then
   local expired = redis.call('ZRANGEBYSCORE', holders, '-inf', int(millis), 'LIMIT', '0', int(bound))
