@@ -3,6 +3,7 @@ package watermillredis
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,8 +17,10 @@ var errNacked = errors.New("the Watermill message got a Nack")
 // visit is one delivery of a message to the application. It is that message's context, through
 // which Handler and Publisher find it again.
 type visit struct {
-	context.Context
-	interrupt context.CancelCauseFunc
+	// The standard context behind it, which is made on first need.
+	once   sync.Once
+	inner  context.Context
+	cancel context.CancelCauseFunc
 
 	lease    context.Context
 	delivery *queue.Delivery[[]byte]
@@ -29,8 +32,6 @@ type visitKey struct{}
 
 func newVisit(lease context.Context, d *queue.Delivery[[]byte]) (*visit, *message.Message) {
 	v := &visit{lease: lease, delivery: d, served: stampOf(d.Headers)}
-	v.Context, v.interrupt = context.WithCancelCause(lease)
-
 	msg := message.NewMessageWithContext(v, d.ID, d.Value)
 	if uuid, ok := d.Headers[UUIDHeader]; ok {
 		msg.UUID = uuid
@@ -48,17 +49,30 @@ func visitOf(msg *message.Message) *visit {
 	return v
 }
 
+func (v *visit) made() context.Context {
+	v.once.Do(func() { v.inner, v.cancel = context.WithCancelCause(v.lease) })
+	return v.inner
+}
+
+func (v *visit) interrupt(cause error) {
+	v.made()
+	v.cancel(cause)
+}
+
+func (v *visit) Deadline() (time.Time, bool) { return v.lease.Deadline() }
+func (v *visit) Done() <-chan struct{}       { return v.made().Done() }
+
 func (v *visit) Value(key any) any {
 	if key == (visitKey{}) {
 		return v
 	}
-	return v.Context.Value(key)
+	return v.made().Value(key)
 }
 
 // Err asks the lease first, which then notices that it ran out during a pause of the process.
 func (v *visit) Err() error {
 	_ = v.lease.Err()
-	return v.Context.Err()
+	return v.made().Err()
 }
 
 // refusal returns the cause for the delivery's Nack, and has that store msg's metadata.
