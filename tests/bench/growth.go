@@ -132,6 +132,9 @@ func longestScript(admin *redis.Client, work func()) (longest time.Duration) {
 	for _, entry := range must(admin.SlowLogGet(ctx, -1).Result()) {
 		longest = max(longest, entry.Duration)
 	}
+	// The log would otherwise fill up, and count as the next backlog's memory.
+	check(admin.ConfigSet(ctx, "slowlog-log-slower-than", "-1").Err())
+	check(admin.Do(ctx, "slowlog", "reset").Err())
 	return longest
 }
 
