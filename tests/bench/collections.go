@@ -78,6 +78,10 @@ func collectionRows() []row {
 			check(rdb.Set(ctx, "profile:"+digits(i), encoded(), 0).Err())
 		},
 	}
+	script := redis.NewScript("redis.call('SET', KEYS[1], ARGV[1]) return 1")
+	scripted := call{set.rgen, func(rdb redis.UniversalClient, i int64) {
+		check(script.Run(ctx, rdb, []string{"profile:" + digits(i)}, encoded()).Err())
+	}}
 	get := call{
 		func(s *store.Store, i int64) { found(s.Profile.Of(i).Get(ctx)) },
 		func(rdb redis.UniversalClient, i int64) { decode(must(rdb.Get(ctx, "profile:"+digits(i)).Bytes())) },
@@ -101,6 +105,7 @@ func collectionRows() []row {
 	return []row{
 		get.row("Bucket Get", 0.9, 1, &set),
 		set.row("Bucket Set", 0.9, 1, nil),
+		scripted.row("The same, against a script of one SET", 0, 1, nil),
 		push.row("List Append", 0.9, 1, nil),
 		contains.row("Set Contains", 0.9, 1, &add),
 		add.row("Set Add", 0.9, 1, nil),

@@ -51,7 +51,7 @@ type site struct {
 func siteOf(s *scope, top redistest.Topology) site {
 	at := site{endpoint: top.Endpoint()}
 	for _, primary := range top.Primaries() {
-		at.admins = append(at.admins, primary.Client(s))
+		at.admins = append(at.admins, primary.Client(s).WithTimeout(time.Minute)) // flushing a million messages is slow
 	}
 	return at
 }
