@@ -4,9 +4,10 @@
 LINT ?= go tool -modfile=$(CURDIR)/tools/go.mod golangci-lint
 
 # Every test, with the race detector. Tests start their own servers on loopback.
+# Without inlining, go-redis and each package that imports it compile in half the time.
 test:
 	@scripts/need-redis
-	go test -race -timeout 20m ./...
+	go test -race -timeout 20m -gcflags=github.com/redis/...=-l -gcflags=./...=-l ./...
 
 lint:
 	go vet ./...
