@@ -16,7 +16,7 @@ return function(keys, lease, terms, window, ticket, outer)
   --include lock_state
   local limit, settled = tonumber(string.match(terms, '^%d+ (%d+)')), true
   -- Live holders that leave no room are all that a newcomer needs to know.
-  if outer or used <= limit or soonest <= millis or soonest == 2 ^ 53 then
+  if outer or used <= limit or soonest <= millis or soonest == never then
     --include lock_admit
     settled = settle()
     local granted = false

@@ -23,6 +23,11 @@ local function admit(ticket, terms, expiry)
   return token
 end
 
+local function dequeue(ticket)
+  redis.call('ZREM', waiters, ticket)
+  head = redis.call('ZRANGE', waiters, '0', '0')[1]
+end
+
 -- Removes a ticket, and says whether it was there.
 local function remove(ticket)
   local entry = redis.call('HGET', lock, ticket)
@@ -36,8 +41,7 @@ local function remove(ticket)
     used = used - weight
     redis.call('ZREM', holders, ticket)
   else
-    redis.call('ZREM', waiters, ticket)
-    head = redis.call('ZRANGE', waiters, '0', '0')[1]
+    dequeue(ticket)
   end
   return true
 end
@@ -57,8 +61,7 @@ local function settle()
     else
       return not backlog
     end
-    redis.call('ZREM', waiters, head)
-    head = redis.call('ZRANGE', waiters, '0', '0')[1]
+    dequeue(head)
   end
   return false
 end
@@ -71,7 +74,7 @@ local function finish()
   end
 end
 
-if not state or used > 0 and soonest == 2 ^ 53 then
+if not state or used > 0 and soonest == never then
   -- If the hash or the holders were deleted or evicted, what is left of the lock goes too.
   --include lock_owner
   local owner, its_token, terms
@@ -80,7 +83,7 @@ if not state or used > 0 and soonest == 2 ^ 53 then
   end
   local left = redis.call('PTTL', lock)
   redis.call('UNLINK', lock, holders, waiters)
-  used, expires, soonest, head = 0, '0', 2 ^ 53, nil
+  used, expires, soonest, head = 0, '0', never, nil
   if owner then
     -- PTTL counts from the present, which is later than `millis` by all that this script has done.
     local time = redis.call('TIME')

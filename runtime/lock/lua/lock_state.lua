@@ -4,7 +4,8 @@ local millis = now()
 local state = redis.call('HGET', lock, 'state')
 local token, used, arrivals, expires = string.match(state or '0 0 0 0', '^(%d+) (%d+) (%d+) (%d+)$')
 used = tonumber(used)
-local soonest = tonumber(redis.call('ZRANGE', holders, '0', '0', 'WITHSCORES')[2] or 2 ^ 53) -- expiry of a holder
+local never = 2 ^ 53
+local soonest = tonumber(redis.call('ZRANGE', holders, '0', '0', 'WITHSCORES')[2] or never) -- expiry of a holder
 local ends = 0 -- the latest expiry that this call has given
 local entered, queued -- whether an index has been added to, and so may be new
 
