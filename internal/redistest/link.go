@@ -35,6 +35,7 @@ func (p *Proxy) serve(client, server net.Conn) {
 	l := &link{proxy: p, client: client, server: server, closed: make(chan struct{})}
 	l.close = sync.OnceFunc(func() {
 		close(l.closed)
+		closeWrite(client) // Close alone tells nobody while a child that is being forked shares the socket
 		_ = client.Close()
 		_ = server.Close()
 	})
@@ -51,6 +52,8 @@ func (p *Proxy) serve(client, server net.Conn) {
 	p.workers.Go(func() { l.readReplies(replies) })
 	p.workers.Go(func() { l.forwardReplies(replies) })
 }
+
+func closeWrite(conn net.Conn) { _ = conn.(interface{ CloseWrite() error }).CloseWrite() }
 
 func (l *link) end() {
 	l.close()
@@ -123,7 +126,7 @@ func (l *link) forwardRequests() {
 	_ = out.Flush()
 	_ = l.client.Close()
 	if !l.held.Load() {
-		_ = l.server.(interface{ CloseWrite() error }).CloseWrite()
+		closeWrite(l.server)
 	}
 }
 
