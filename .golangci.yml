@@ -7,6 +7,7 @@ linters:
   default: standard
   enable:
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - misspell
@@ -15,6 +16,27 @@ linters:
     - unparam
     - wastedassign
   settings:
+    depguard:
+      # Imports point down: tools, then the runtime, then the engine, then stored bytes.
+      rules:
+        format:
+          files: ["**/internal/format/**", "!$test"]
+          deny:
+            - {pkg: github.com/rgen/rgen/internal/engine, desc: stored bytes are below the engine}
+            - {pkg: github.com/rgen/rgen/runtime, desc: stored bytes are below the runtime}
+        engine:
+          list-mode: lax
+          files: ["**/internal/engine/**", "!$test"]
+          allow: [github.com/rgen/rgen/runtime/codec]
+          deny:
+            - {pkg: github.com/rgen/rgen/runtime, desc: the engine is below the runtime}
+        below-tools:
+          files: ["**/internal/format/**", "**/internal/engine/**", "**/runtime/**", "**/watermillredis/**", "**/rgenotel/**", "!$test"]
+          deny:
+            - {pkg: github.com/rgen/rgen/internal/tool, desc: programs must not link the tools}
+            - {pkg: github.com/rgen/rgen/schema, desc: programs must not link the tools}
+            - {pkg: github.com/rgen/rgen/gen, desc: programs must not link the tools}
+            - {pkg: github.com/rgen/rgen/dashboard, desc: programs must not link the tools}
     errcheck:
       exclude-functions:
         # A failed write to the terminal has nowhere to be reported.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/oncall"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/oncall"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // changeTimeout bounds a change. What is left of a long one can be asked for again.

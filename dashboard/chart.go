@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/tool/oncall"
 )
 
 // The coordinates of a chart, which its element stretches.

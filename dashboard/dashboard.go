@@ -14,8 +14,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/oncall"
 	"github.com/rgen/rgen/schema"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/tool/oncall"
 )
 
 // The bounds of the history.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/oncall"
 )
 
 // A listPage shows the instances of one object, or a few of each object of a section.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/tool/oncall"
 )
 
 // The bounds of a page.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rgen/rgen/internal/oncall"
+	"github.com/rgen/rgen/internal/tool/oncall"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/rgen/rgen/internal/oncall"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/oncall"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // How many characters of stored text are shown.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/oncall"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/oncall"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // A section is an entry of the navigation.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/model"
 )
 
 // config lists the options that the schema sets, and leaves the defaults to

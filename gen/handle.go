@@ -3,7 +3,7 @@ package gen
 import (
 	"github.com/dave/jennifer/jen"
 
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/model"
 )
 
 // inPackage refers to a name in the runtime package of o's handle.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/schema"
 )
 

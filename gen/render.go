@@ -10,8 +10,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 	"github.com/rgen/rgen/schema"
 )
 

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/rgen/rgen/gen"
-	"github.com/rgen/rgen/internal/breaking"
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/breaking"
+	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/schema"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/model"
 )
 
 const (

@@ -1,8 +1,8 @@
 package runtime
 
 import (
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // Errors that any call can return. Test for them with errors.Is.

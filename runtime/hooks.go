@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/internal/engine/core"
 )
 
 // Hooks let tracing and metrics follow a client. Any of them may be nil. They are called from many

@@ -1,8 +1,8 @@
 package runtime
 
 import (
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/format/canon"
-	"github.com/rgen/rgen/runtime/internal/core"
 )
 
 // Name identifies an object in Redis. Generated code fills it in from the schema.

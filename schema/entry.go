@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // An entry is a key of a mapping, or an item of a list, with its value.

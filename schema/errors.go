@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/model"
 )
 
 // maxErrors bounds the work and the output that a hopeless file causes.

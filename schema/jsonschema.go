@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/model"
 )
 
 // JSONSchema describes the schema language to editors. It accepts every valid

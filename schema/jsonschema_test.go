@@ -15,7 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/rgen/rgen/internal/model"
+	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/schema"
 )
 
@@ -182,7 +182,7 @@ func TestJSONSchemaAgreesOnTheRest(t *testing.T) {
 			j.agree(fmt.Sprintf(format, value))
 		}
 	}
-	for _, path := range []string{"../gen/testdata/shop/rgen.yaml", "../internal/cli/starter.yaml"} {
+	for _, path := range []string{"../gen/testdata/shop/rgen.yaml", "../internal/tool/cli/starter.yaml"} {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

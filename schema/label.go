@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // checkLabels finds the fields that order_by, fair_by and priority_by name.

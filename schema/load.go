@@ -20,8 +20,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/rgen/rgen/internal/format/keyspace"
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rgen/rgen/internal/format/cron"
 	"github.com/rgen/rgen/internal/format/rate"
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // longForm is a syntax for a value that has options of its own. build makes

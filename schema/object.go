@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // readSection reads the objects of one kind. It returns false once the schema

@@ -3,8 +3,8 @@ package schema
 import (
 	"cmp"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 // A use is a type in a role. It is checked once every struct has been read.

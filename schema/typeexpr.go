@@ -13,8 +13,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/rgen/rgen/internal/model"
-	"github.com/rgen/rgen/internal/phrase"
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/rgen/rgen/internal/cli"
+	"github.com/rgen/rgen/internal/tool/cli"
 )
 
 func main() {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // maxBlocks bounds a client's memory, however many counters it uses. Forgetting a block only leaves

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // Expiry is an option that says when an entry of a map or a bucket ends. Of TTL and NoTTL, the

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // mergeChunk is how many sources one script merges. Each takes Redis up to half a millisecond.

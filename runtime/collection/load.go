@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/script"
-	"github.com/rgen/rgen/runtime/internal/watchdog"
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 )
 
 // loadLease is how long the others wait for a loader that has died.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rgen/rgen/runtime/internal/cache"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/cache"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 var mapGetOp = script.Load(scripts, "map_get", script.ReadOnly)

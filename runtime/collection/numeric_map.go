@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 var mapAddOp = script.Load(scripts, "map_add", script.Writes)

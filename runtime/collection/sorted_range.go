@@ -7,7 +7,7 @@ import (
 	"iter"
 	"math"
 
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // maxMembers stands for all members, and is small enough for Lua to count with.

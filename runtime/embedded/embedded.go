@@ -12,7 +12,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/internal/engine/core"
 )
 
 // A Server is a running in-process server. It is safe for concurrent use.

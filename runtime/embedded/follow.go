@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rgen/rgen/runtime/internal/core"
+	"github.com/rgen/rgen/internal/engine/core"
 )
 
 var errStaged = errors.New("the test took it away")

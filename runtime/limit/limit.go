@@ -14,11 +14,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/format/rate"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // ErrLimited refuses a commit whose Take does not fit, and a Wait whose turn would come too late.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/rate"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 var usageOp = script.Load(scripts, "limit_usage", script.ReadOnly)

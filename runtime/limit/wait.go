@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // maxPatience keeps turns within the range that Lua's numbers hold exactly.

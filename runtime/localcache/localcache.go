@@ -10,8 +10,8 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/rgen/rgen/internal/engine/cache"
 	"github.com/rgen/rgen/runtime/collection"
-	"github.com/rgen/rgen/runtime/internal/cache"
 )
 
 const (

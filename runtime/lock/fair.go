@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
-	"github.com/rgen/rgen/runtime/internal/watchdog"
 )
 
 var (

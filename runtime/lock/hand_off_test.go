@@ -15,7 +15,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // withoutShortcut is the package's Lua, in which hand_off.lua never applies.

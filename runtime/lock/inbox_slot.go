@@ -4,8 +4,8 @@ import (
 	"hash/maphash"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/format/keyspace"
-	"github.com/rgen/rgen/runtime/internal/notify"
 )
 
 // shardedMark ends the tickets of a client whose waiters listen on sharded pub/sub.

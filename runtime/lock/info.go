@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // Info is the state of a lock at one moment.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
-	"github.com/rgen/rgen/runtime/internal/watchdog"
 )
 
 var errMemberLost = fmt.Errorf("a lock was lost before the others were had: %w", errTooSlow)

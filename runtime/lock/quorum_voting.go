@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/notify"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // The kinds of vote.

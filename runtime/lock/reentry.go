@@ -3,8 +3,8 @@ package lock
 import (
 	"context"
 
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/watchdog"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 )
 
 // holdsOf returns the holds that ctx comes from, live or not, the innermost first.

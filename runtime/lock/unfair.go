@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/notify"
-	"github.com/rgen/rgen/runtime/internal/watchdog"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 )
 
 // Hold is one hold of a QuorumMutex or a RedissonMutex. It is a Lease without a fencing token.

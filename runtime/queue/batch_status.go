@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime/codec"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 var batchListOp = script.Load(lua, "batch_list", script.ReadOnly)

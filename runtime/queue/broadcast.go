@@ -9,13 +9,13 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/envelope"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/notify"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // What a subscriber may fall behind by.

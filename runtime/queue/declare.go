@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
 )
 
 var errUndeclared = errors.New("nothing is declared under that name")

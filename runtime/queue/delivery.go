@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
-	"github.com/rgen/rgen/runtime/internal/watchdog"
 )
 
 // Delivery is a message that is leased to this consumer. The lease is renewed until one of Ack,

@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/notify"
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // The letters with which a message on a queue's channel of ends begins. See lua/lib/announce.lua.

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 //go:embed lua

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // The errors of queues. Test for them with errors.Is.

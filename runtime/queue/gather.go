@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // Goroutines that one reply has woken tend to make their next calls together. If the first to run sent

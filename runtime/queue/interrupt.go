@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/watchdog"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 )
 
 // listenAfter is how long a delivery from Take or Poll is held before it listens for an abort. Most

@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 	"github.com/rgen/rgen/internal/format/envelope"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
-	"github.com/rgen/rgen/runtime/internal/watchdog"
 )
 
 const maxReasonSize = 4 << 10

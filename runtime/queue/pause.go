@@ -3,7 +3,7 @@ package queue
 import (
 	"context"
 
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 // Pause stops all consumers from starting messages, until Resume. Running handlers finish, and Offer

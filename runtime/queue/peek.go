@@ -6,8 +6,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/queueadmin"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 const maxPage = 256

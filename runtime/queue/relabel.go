@@ -3,8 +3,8 @@ package queue
 import (
 	"context"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/envelope"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // addLabels files messages that a producer with an older schema sent without labels, or with too few.

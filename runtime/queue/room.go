@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/notify"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // placeTerm is how long a waiting producer keeps its place without renewing it.

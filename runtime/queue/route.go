@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
-	"github.com/rgen/rgen/runtime/internal/core"
 )
 
 // Route is a queue or topic that was found by name, with its values as bytes. It is what adapters

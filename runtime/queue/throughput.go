@@ -6,10 +6,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/format/throughput"
-	"github.com/rgen/rgen/runtime/internal/core"
-	"github.com/rgen/rgen/runtime/internal/script"
 )
 
 // maxReportedQueues keeps a report small. Further queues go uncounted until the next.

@@ -10,9 +10,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/internal/core"
 	"github.com/rgen/rgen/runtime/queue"
 )
 

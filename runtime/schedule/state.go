@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rgen/rgen/runtime/internal/script"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
 //go:embed lua

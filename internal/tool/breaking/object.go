@@ -1,0 +1,145 @@
+package breaking
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/phrase"
+)
+
+// storedAs is equal for objects that differ in their calls, not in what they store.
+func storedAs(o *model.Object) string { return strings.TrimPrefix(o.Variant.Noun, "delayed ") }
+
+func (c *comparer) objects(old, now *model.Object) {
+	it := objectSubject(now)
+	if storedAs(old) != storedAs(now) {
+		c.breaks(now.Pos, it, "changed kind from %s to %s", old.Variant.Noun, now.Variant.Noun)
+		return
+	}
+	for _, option := range now.Kind.Options {
+		c.option(old, now, option)
+	}
+	c.params(old, now)
+	if !c.same(old.Key, now.Key, true) {
+		c.breaks(now.Where("key"), it, "key changed from %s to %s", old.Key, now.Key)
+	}
+	// Values that go through no codec are members, stored as canonical bytes.
+	if !c.same(old.Value, now.Value, now.Codec == model.Codec{}) {
+		c.breaks(now.Where("value"), it, "value changed from %s to %s", old.Value, now.Value)
+	}
+	if old.Codec.Name != now.Codec.Name || !c.same(old.Codec.Type, now.Codec.Type, false) {
+		c.breaks(now.Where("codec"), it, "codec changed from %s to %s", old.Codec, now.Codec)
+	}
+	if old.Result != nil && now.Result != nil && !c.same(old.Result, now.Result, false) {
+		c.breaks(now.Where("result"), it, "result changed from %s to %s", old.Result, now.Result)
+	}
+	c.scores(old, now)
+	c.limits(now, cmp.Or(now.Settings["rate"].ValuePos, now.Where("limits")), old.Limits, now.Limits)
+	c.scheduling(old, now)
+	for _, group := range old.Groups {
+		if !slices.Contains(now.Groups, group) {
+			c.breaks(now.Where("groups"), it, "group %s was removed; its messages pile up until the group is deleted in Redis", phrase.Quote(group))
+		}
+	}
+}
+
+// option applies what the table says of an option.
+func (c *comparer) option(old, now *model.Object, option *model.Option) {
+	was, _ := model.Setting[string](old, option.Name)
+	is, _ := model.Setting[string](now, option.Name)
+	if option.InKey && was != is {
+		c.breaks(now.Where(option.Name), objectSubject(now), "%s changed from %s to %s, which moves its keys", option.Name, orNone(was), orNone(is))
+	}
+	if option.Upgrade && !uses(old, option.Name) && uses(now, option.Name) {
+		c.note(now.Settings[option.Name].NamePos, objectSubject(now),
+			"%s was added; upgrade rgen in every process first, and expect it to hold only once all of them have the new schema", option.Name)
+	}
+}
+
+func uses(o *model.Object, option string) bool {
+	given, set := o.Settings[option]
+	return set && given.Value != false
+}
+
+func (c *comparer) scores(old, now *model.Object) {
+	if old.Score != nil && old.Score.Is("float64") && now.Score.Is("int64") {
+		c.breaks(now.Where("score"), objectSubject(now), "score changed from float64 to int64, which cannot read fractions")
+	}
+	if old.Lowest != now.Lowest {
+		c.note(now.Where("order"), objectSubject(now), "order was reversed; the scores stay, and the best member becomes the worst")
+	}
+}
+
+// limits notes a window that replaces another. Usage is stored by its length.
+func (c *comparer) limits(o *model.Object, pos model.Pos, old, now []model.Rate) {
+	for _, r := range now {
+		if old != nil && !slices.ContainsFunc(old, func(was model.Rate) bool { return was.Per == r.Per }) {
+			c.note(pos, objectSubject(o), "the limit %s has a new duration, so its usage starts empty", r)
+		}
+	}
+}
+
+func (c *comparer) scheduling(old, now *model.Object) {
+	it := objectSubject(now)
+	if uses(old, "batches") && !uses(now, "batches") {
+		c.breaks(now.Where("batches"), it, "batches was removed, which strands open batches and the summaries in Batches()")
+	}
+	if old.Result != nil && now.Result == nil {
+		c.note(now.Pos, it, "result was removed, so kept results expire unread, and jobs end without one")
+	}
+	for _, option := range []string{"order_by", "fair_by", "priority_by"} {
+		was, _ := model.Setting[*model.Label](old, option)
+		is, _ := model.Setting[*model.Label](now, option)
+		switch {
+		case was == nil && is == nil:
+		case was != nil && is != nil && sameField(was, is):
+			c.limits(now, now.Where(option), was.Limits, is.Limits)
+		case option != "priority_by" && old.OrderBy != nil && now.OrderBy != nil:
+			c.note(now.Where(option), it, "%s changed from %s to %s, which changes what a key is; drain the queue first to keep the order across the change",
+				option, orNone(fieldOf(was)), orNone(fieldOf(is)))
+		case was != nil:
+			c.note(now.Where(option), it, "%s changed from %s to %s; messages that already wait keep their old place",
+				option, orNone(fieldOf(was)), orNone(fieldOf(is)))
+		}
+	}
+}
+
+// sameField knows that a field of the user's own type has several spellings.
+func sameField(a, b *model.Label) bool {
+	return a.Field == b.Field || a.Type == nil && b.Type == nil && a.GoName == b.GoName
+}
+
+func fieldOf(label *model.Label) string {
+	if label == nil {
+		return ""
+	}
+	return label.Field
+}
+
+func orNone(s string) string {
+	if s == "" {
+		return "none"
+	}
+	return phrase.Quote(s)
+}
+
+func (c *comparer) params(old, now *model.Object) {
+	it, was, is := objectSubject(now), old.ParamNames(), now.ParamNames()
+	for _, p := range now.Params {
+		if i := slices.Index(was, p.Name); i < 0 {
+			c.breaks(p.Pos, it, "param %s was added, which moves its keys", phrase.Quote(p.Name))
+		} else if !c.same(old.Params[i].Type, p.Type, true) {
+			c.breaks(p.Type.Pos, it, "param %s changed from %s to %s", phrase.Quote(p.Name), old.Params[i].Type, p.Type)
+		}
+	}
+	for _, name := range was {
+		if !slices.Contains(is, name) {
+			c.breaks(now.Where("params"), it, "param %s was removed, which moves its keys", phrase.Quote(name))
+		}
+	}
+	if !slices.Equal(was, is) && slices.Equal(slices.Sorted(slices.Values(was)), slices.Sorted(slices.Values(is))) {
+		c.note(now.Where("params"), it, "params were reordered; no key changes, but calls must follow the new order")
+	}
+}

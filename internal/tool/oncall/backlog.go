@@ -1,0 +1,95 @@
+package oncall
+
+import (
+	"context"
+
+	"github.com/rgen/rgen/internal/queueadmin"
+	"github.com/rgen/rgen/internal/tool/model"
+)
+
+// A Backlog is the messages of one tenant, or those that wait for one key.
+type Backlog struct {
+	Name    string `json:"name"`
+	Tenant  string `json:"tenant,omitzero"` // of a key
+	Waiting int    `json:"waiting"`
+	Active  int    `json:"active,omitzero"` // of a tenant
+	Head    string `json:"head,omitzero"`   // the id of the message that has the key
+}
+
+// A Batch counts the members of a batch by how they have ended.
+type Batch struct {
+	ID      string `json:"id"`
+	State   string `json:"state"` // open, sealed or ended
+	Total   int    `json:"total"`
+	Done    int    `json:"done"`
+	Dead    int    `json:"dead"`
+	Aborted int    `json:"aborted"`
+}
+
+// Progress counts the members that have ended in any way.
+func (b Batch) Progress() Progress { return Progress{b.Done + b.Dead + b.Aborted, b.Total} }
+
+// Ended reports whether nothing more will happen to the batch.
+func (b Batch) Ended() bool { return b.State == "ended" }
+
+// Breakdown says where the messages of a queue with order_by, fair_by or batches are.
+type Breakdown struct {
+	Tenants []Backlog `json:"tenants,omitzero"` // the largest
+	Keys    []Backlog `json:"keys,omitzero"`    // those with the longest lines
+	Sampled bool      `json:"sampled,omitzero"` // a small tenant or key may be missing
+	Batches []Batch   `json:"batches,omitzero"` // the open ones first
+}
+
+// Breakdown returns up to n tenants, keys and batches.
+func (h QueueHandle) Breakdown(ctx context.Context, n int) (b Breakdown, err error) {
+	o := h.Target.Object
+	if o.FairBy != nil || o.OrderBy != nil {
+		crowding, err := queueadmin.Of(h.queue).Crowding(ctx, n)
+		if err != nil {
+			return b, h.session.explain(err)
+		}
+		for _, t := range crowding.Tenants {
+			if o.FairBy != nil {
+				b.Tenants = append(b.Tenants, Backlog{Name: spell(labelType(o.FairBy), t.Name), Waiting: t.Waiting, Active: t.Active})
+			}
+		}
+		for _, k := range crowding.Keys {
+			b.Keys = append(b.Keys, Backlog{Name: spell(labelType(o.OrderBy), k.Name), Tenant: k.Tenant, Waiting: k.Waiting, Head: k.Holder})
+		}
+		b.Sampled = crowding.Sampled
+	}
+	if hasBatches(o) && h.Group == nil {
+		b.Batches, err = h.batches(ctx, n)
+	}
+	return b, h.session.explain(err)
+}
+
+func labelType(l *model.Label) *model.Type {
+	if l == nil || l.Type == nil {
+		return &model.Type{Form: model.Local} // a type of the user's
+	}
+	return l.Type
+}
+
+func hasBatches(o *model.Object) bool {
+	on, _ := model.Setting[bool](o, "batches")
+	return on
+}
+
+func (h QueueHandle) batches(ctx context.Context, n int) (all []Batch, _ error) {
+	for status, err := range h.queue.ListBatches(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		b := Batch{ID: status.ID, State: "open", Total: status.Total, Done: status.Done, Dead: status.Dead, Aborted: status.Aborted}
+		if status.Ended {
+			b.State = "ended"
+		} else if status.Sealed {
+			b.State = "sealed"
+		}
+		if all = append(all, b); len(all) == n {
+			break
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,220 @@
+package oncall
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/tool/model"
+)
+
+// Totals add up all instances that a search has found.
+type Totals struct {
+	Instances int `json:"instances"`
+	Messages  int `json:"messages,omitzero"` // that are ready, delayed or leased
+	Dead      int `json:"dead,omitzero"`
+	Paused    int `json:"paused,omitzero"`
+	Waiters   int `json:"waiters,omitzero"`
+	Entries   int `json:"entries,omitzero"`
+}
+
+// String lists the totals that are not zero.
+func (t Totals) String() string {
+	words := []string{Counted(t.Instances, "instances")}
+	for _, total := range []struct {
+		n     int
+		units string
+	}{{t.Messages, "messages"}, {t.Dead, "dead letters"}, {t.Paused, "paused"}, {t.Waiters, "waiters"}, {t.Entries, "entries"}} {
+		if total.n > 0 {
+			words = append(words, Counted(total.n, total.units))
+		}
+	}
+	return strings.Join(words, ", ")
+}
+
+// A sighting is one key of an instance.
+type sighting struct {
+	object    *model.Object
+	values    []string // its params, in the schema's order
+	main, key string
+	part      string // what key adds to main
+
+	size    *redis.IntCmd // nil if the key's size says nothing
+	earlier *redis.IntCmd // how many keys exist by which the instance is counted in place of this one
+}
+
+// queueAnchors are the parts of which any makes a queue exist. The first that it has counts it.
+var queueAnchors = []string{"", "groups", "dead", "paused", "schedule", "records", endedPart}
+
+// ownPart strips from a part of a key what names a topic's group, or the queue of ended batches.
+func ownPart(part string) string {
+	if strings.HasPrefix(part, "group:") || strings.HasPrefix(part, endedPart) {
+		_, part, _ = strings.Cut(part, "/")
+	}
+	return part
+}
+
+// telling reports whether a part of an object's keys is worth a look.
+func telling(o *model.Object, part string, deadOnly bool) bool {
+	switch {
+	case deadOnly:
+		return ownPart(part) == "dead"
+	case belongs(o, QueueFamilies):
+		return slices.Contains(queueAnchors, ownPart(part))
+	}
+	return part == "" || part == "waiters"
+}
+
+// What a key adds to the weight of its instance, besides its size.
+const (
+	weightPaused = 1 << (40 + iota)
+	weightDead
+	weightUnreadable
+)
+
+// ask queues the commands that weigh a sighting.
+func (k *sighting) ask(ctx context.Context, pipe redis.Pipeliner) {
+	command := contents[k.object.Variant.Key].sizeCommand
+	if k.part == "waiters" {
+		command = "zcard"
+	} else if belongs(k.object, QueueFamilies) {
+		command = map[string]string{"": "hlen", "dead": "xlen"}[ownPart(k.part)]
+	}
+	if command != "" {
+		k.size = redis.NewIntCmd(ctx, command, k.key)
+		_ = pipe.Process(ctx, k.size) // it only queues
+	}
+	if at := slices.Index(queueAnchors, k.part); at > 0 {
+		keys := []string{k.main}
+		for _, part := range queueAnchors[1:at] {
+			keys = append(keys, k.main+"/"+part)
+		}
+		k.earlier = pipe.Exists(ctx, keys...)
+	}
+}
+
+// addTo adds a sighting to the totals, and returns its weight.
+func (k *sighting) addTo(totals *Totals) int {
+	if k.part == "" || k.earlier != nil && k.earlier.Val() == 0 {
+		totals.Instances++
+	}
+	size := 0
+	if k.size != nil {
+		if size = int(k.size.Val()); k.size.Err() != nil {
+			return weightUnreadable
+		}
+	}
+	switch part := ownPart(k.part); {
+	case part == "dead" && size > 0:
+		totals.Dead += size
+		return weightDead + size
+	case part == "paused":
+		totals.Paused++
+		return weightPaused
+	case part == "waiters":
+		totals.Waiters += size
+	case belongs(k.object, QueueFamilies):
+		totals.Messages += size
+	default:
+		totals.Entries += size
+	}
+	return size
+}
+
+// count weighs some sightings in one round trip.
+func (f *Search) count(ctx context.Context, sightings []sighting) error {
+	pipe := f.rdb.Pipeline()
+	for i := range sightings {
+		sightings[i].ask(ctx, pipe)
+	}
+	if _, err := pipe.Exec(ctx); err != nil && !isReply(err) {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, k := range sightings {
+		c := f.found[k.object]
+		if _, again := c.kept[k.main]; again && (k.object.Variant.Quorum || k.object.Variant.Family == model.Broadcasts) {
+			continue // several servers have it
+		}
+		c.keep(candidate{k.main, k.values, k.addTo(&c.totals)})
+		if len(c.kept) >= 2*Ranked && !f.deadOnly {
+			c.trim()
+		}
+	}
+	return nil
+}
+
+// A census is what a search knows of one object.
+type census struct {
+	totals  Totals
+	refusal string               // why it could not be searched for
+	kept    map[string]candidate // by main key
+	floor   *candidate           // the last that the latest trim kept
+	ranked  []candidate          // once they have been read
+}
+
+type candidate struct {
+	main   string
+	values []string
+	weight int
+}
+
+func newCensus() *census { return &census{kept: map[string]candidate{}} }
+
+func compareCandidates(a, b candidate) int {
+	if a.weight != b.weight {
+		return cmp.Compare(b.weight, a.weight)
+	}
+	return slices.CompareFunc(a.values, b.values, compareNatural)
+}
+
+func (c *census) keep(next candidate) {
+	if c.floor == nil || compareCandidates(next, *c.floor) <= 0 {
+		next.weight = max(next.weight, c.kept[next.main].weight)
+		c.kept[next.main] = next
+	}
+}
+
+func (c *census) trim() {
+	all := c.worst()
+	for _, dropped := range all[Ranked:] {
+		delete(c.kept, dropped.main)
+	}
+	c.floor = &all[Ranked-1]
+}
+
+// worst returns the instances that were kept, the worst first.
+func (c *census) worst() []candidate {
+	if c.ranked != nil {
+		return c.ranked
+	}
+	return slices.SortedFunc(maps.Values(c.kept), compareCandidates)
+}
+
+// rank reads the instances that were kept, and orders them by their troubles.
+func (f *Search) rank(ctx context.Context, o *model.Object, page int) error {
+	var candidates []candidate
+	f.locked(func() { candidates = f.found[o].worst() })
+	candidates = candidates[:min(len(candidates), max(Ranked, page))]
+	if len(candidates) > page && o.Variant.Family != model.Collections {
+		rows := make([]Row, len(candidates))
+		for i, c := range candidates {
+			rows[i].Target = instanceOf(o, c.values)
+		}
+		if err := f.readRows(ctx, rows); err != nil {
+			return err
+		}
+		weights := map[string]rowWeight{}
+		for i, c := range candidates {
+			weights[c.main] = rows[i].weight()
+		}
+		slices.SortStableFunc(candidates, func(a, b candidate) int { return weights[a.main].compare(weights[b.main]) })
+	}
+	f.locked(func() { f.found[o].ranked, f.found[o].kept = candidates, nil })
+	return nil
+}

@@ -1,0 +1,147 @@
+package oncall
+
+import (
+	"context"
+	_ "embed"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/format/keyspace"
+	"github.com/rgen/rgen/internal/tool/model"
+)
+
+// An Entry is one of the values that an object holds.
+type Entry struct {
+	Key   *Value    `json:"key,omitzero"` // in a map, or the index in a list
+	Value Value     `json:"value"`
+	TTL   Millis    `json:"ttl_ms,omitzero"`
+	At    []float64 `json:"lat_lon,omitzero"`
+	Score *Value    `json:"score,omitzero"`
+	Rank  int       `json:"rank,omitzero"`
+
+	Item string `json:"-"` // looks it up, where that can be done
+}
+
+// Handles read whole values, and Map.All deletes the expired entries that it meets. So pages have a
+// script of their own.
+//
+//go:embed lua/page.lua
+var pageSource string
+
+var pageScript = redis.NewScript(pageSource)
+
+// pageRuns bounds the script runs for a page of values that are cut short. Huge values make it a short one.
+const pageRuns = 4
+
+func (s *Session) readEntries(ctx context.Context, t Target, r *Row, page Page) error {
+	d := r.Data
+	d.Next = &page
+	for runs := 0; d.Next != nil && len(d.Entries) < page.Limit && (runs < pageRuns || page.CutAt == 0); runs++ {
+		entries, next, err := s.runPage(ctx, t.Object, r.Key, Page{d.Next.Cursor, d.Next.Skip, page.Limit - len(d.Entries), page.CutAt})
+		if err != nil {
+			return err
+		}
+		d.Entries, d.Next = append(d.Entries, entries...), next
+	}
+	if kind := t.Object.Variant.Key; kind == keyspace.Map || kind == keyspace.Set {
+		slices.SortFunc(d.Entries, func(a, b Entry) int { return compareNatural(a.Item, b.Item) })
+	}
+	return nil
+}
+
+// readEntry looks up the target's item.
+func (s *Session) readEntry(ctx context.Context, t Target, r *Row, page Page) error {
+	name, err := storedForm(nameType(t.Object), *t.Item)
+	if err != nil {
+		return err
+	}
+	if !isJSON(nameType(t.Object), name) {
+		r.Data.Entries, _, err = s.runPage(ctx, t.Object, r.Key, page, name)
+		return err
+	}
+	next := &Page{}
+	for looked := 0; next != nil && looked < s.config.ScanLimit; looked += scanPage {
+		var entries []Entry
+		if entries, next, err = s.runPage(ctx, t.Object, r.Key, Page{next.Cursor, next.Skip, scanPage, page.CutAt}); err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Item == name }); i >= 0 {
+			r.Data.Entries = entries[i : i+1]
+			break
+		}
+	}
+	return nil
+}
+
+// nameType is the type of a map's keys, or of the members of another collection.
+func nameType(o *model.Object) *model.Type {
+	if o.Key != nil {
+		return o.Key
+	}
+	return o.Value
+}
+
+func (s *Session) runPage(ctx context.Context, o *model.Object, key string, page Page, wanted ...any) (entries []Entry, next *Page, err error) {
+	layout := o.Variant.Key
+	if o.Score != nil {
+		if layout = "highest"; o.Lowest {
+			layout = "lowest"
+		}
+	}
+	args := append([]any{layout, page.Cursor, page.Skip, page.Limit, page.CutAt}, wanted...)
+	reply, err := pageScript.Run(ctx, s.rdb, []string{key, key + "/expiry"}, args...).StringSlice()
+	if err != nil {
+		return nil, nil, err
+	}
+	if cursor, _ := strconv.ParseUint(reply[0], 10, 64); cursor != 0 || reply[1] != "0" {
+		next = &Page{Cursor: cursor, Skip: int(number(reply[1]))}
+	}
+	for fields := range slices.Chunk(reply[2:], 6) {
+		entries = append(entries, parseEntry(o, fields))
+	}
+	return entries, next, nil
+}
+
+// parseEntry reads the six fields that page.lua gives for an entry.
+func parseEntry(o *model.Object, fields []string) (e Entry) {
+	name, value := []byte(fields[0]), []byte(fields[2])
+	nameSize, valueSize, first, second := int(number(fields[1])), int(number(fields[3])), number(fields[4]), number(fields[5])
+	if o.Variant.Key == keyspace.List {
+		return Entry{Key: new(encode(int(number(fields[0])))), Value: decodeStart(o, value, valueSize)}
+	}
+	if e.Value = decodeStart(holding(nameType(o), model.Codec{}), name, nameSize); nameSize == len(name) {
+		e.Item = spell(nameType(o), fields[0])
+	}
+	switch {
+	case o.Variant.Key == keyspace.Map:
+		e.Key, e.Value, e.TTL = new(e.Value), decodeStart(o, value, valueSize), Millis(first)*Millis(time.Millisecond)
+	case o.Variant.Key == keyspace.Geo:
+		e.At = []float64{first, second}
+	case o.Score != nil:
+		if e.Score, e.Rank = new(encode(forJSON(first))), int(second); first == math.Trunc(first) && math.Abs(first) < 1<<53 {
+			e.Score = new(encode(int64(first)))
+		}
+	}
+	return e
+}
+
+// number reads a number from a reply, or gives zero for an empty field.
+func number(text string) float64 {
+	n, _ := strconv.ParseFloat(text, 64)
+	return n
+}
+
+// EntryNames says what the Key and the Value of an object's entries are.
+func EntryNames(o *model.Object) (key, value string) {
+	switch o.Variant.Key {
+	case keyspace.List:
+		return "index", "value"
+	case keyspace.Bitmap:
+		return "", "offset"
+	}
+	return "key", "value"
+}
