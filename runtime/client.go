@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/logs"
 	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
@@ -30,6 +31,7 @@ func New(rdb redis.UniversalClient, opts ...Option) (*Client, error) {
 		Prefix:       keyspace.DefaultPrefix,
 		RetryFor:     10 * time.Second,
 		MaxValueSize: 16 << 20,
+		Logger:       logs.New(nil),
 	}}
 	for _, opt := range opts {
 		if opt.apply != nil {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/logs"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 )
@@ -69,10 +71,10 @@ func NeedQuorum() Option {
 	return Option{func(s *settings) { s.needQuorum = true }}
 }
 
-// Logger receives warnings about what no call can return, such as a failed renewal. Without one
-// the client logs nothing.
+// Logger receives warnings about what no call can return, such as a failed renewal, in place of
+// slog.Default. Repeats are limited. Nil turns logging off.
 func Logger(logger *slog.Logger) Option {
-	return Option{func(s *settings) { s.Logger = logger }}
+	return Option{func(s *settings) { s.Logger = logs.New(cmp.Or(logger, slog.New(slog.DiscardHandler))) }}
 }
 
 func (s *settings) check(rdb redis.UniversalClient) error {

@@ -4,8 +4,6 @@ package core
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
-	"log/slog"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -13,17 +11,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/engine/logs"
 	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/engine/watchdog"
 )
 
-const (
-	// IDLength is the length of a client's id, which starts each of its tickets.
-	IDLength = 16
-
-	closeTimeout = 3 * time.Second
-)
+// IDLength is the length of a client's id, which starts each of its tickets.
+const IDLength = 16
 
 // Settings are a client's options, checked and with their defaults.
 type Settings struct {
@@ -33,7 +28,7 @@ type Settings struct {
 	ReplicaWait  time.Duration
 	MaxValueSize int
 	Quorum       []redis.UniversalClient
-	Logger       *slog.Logger
+	Logger       *logs.Logger
 	Observers    []Hooks
 	OneSlot      bool
 }
@@ -112,23 +107,6 @@ func (c *Client) Renewer() *watchdog.Renewer { return c.renewer }
 // Ticket returns a name that no other call of any client has.
 func (c *Client) Ticket() string { return c.id + strconv.FormatUint(c.tickets.Add(1), 36) }
 
-// Closing returns a context that ends when Close begins.
-func (c *Client) Closing() context.Context { return c.closing }
-
-// Enter marks the start of work that may have something to give back when the client closes. Close
-// waits for the matching Exit. If the client is closing already, it returns script.ErrClosed.
-func (c *Client) Enter() error {
-	c.active.Add(1)
-	if c.closing.Err() != nil {
-		c.Exit()
-		return script.ErrClosed
-	}
-	return nil
-}
-
-// Exit ends what Enter began.
-func (c *Client) Exit() { c.active.Add(-1) }
-
 // Attach returns the client's one value of type T, which it makes on first use. A value that loses
 // a race for that is dropped, so create must have no effects.
 func Attach[T any](c *Client, create func() *T) *T {
@@ -138,48 +116,4 @@ func Attach[T any](c *Client, create func() *T) *T {
 		value, _ = c.attached.LoadOrStore(key, create())
 	}
 	return value.(*T)
-}
-
-// Close ends all leases and waits, gives back what they held, and disconnects.
-func (c *Client) Close() (err error) {
-	c.close.Do(func() {
-		c.unfollow()
-		c.begin(script.ErrClosed)
-		c.renewer.Close(script.ErrClosed)
-
-		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-		defer cancel()
-		for !c.settled() && ctx.Err() == nil {
-			time.Sleep(time.Millisecond)
-		}
-		if !c.settled() {
-			err = fmt.Errorf("rgen: close: %w: what could not be given back will expire", script.ErrUnavailable)
-		}
-		ended := []<-chan struct{}{c.broadcasts.Close()}
-		for _, server := range append(c.quorum, c.server) {
-			server.Sender.Close()
-			ended = append(ended, server.Hub.Close())
-		}
-		for _, done := range ended {
-			select {
-			case <-done:
-			case <-ctx.Done():
-			}
-		}
-	})
-	return err
-}
-
-// settled reports whether all is given back. Of a quorum, a majority is enough.
-func (c *Client) settled() bool {
-	if c.active.Load() > 0 {
-		return false
-	}
-	busy := 0
-	for _, server := range c.quorum {
-		if !server.Sender.Idle() {
-			busy++
-		}
-	}
-	return c.server.Sender.Idle() && busy <= max(len(c.quorum)-1, 0)/2
 }

@@ -124,9 +124,7 @@ func (o *Object) contain(hook func()) {
 
 // Warn logs an error that no caller will see.
 func (o *Object) Warn(what string, err error) {
-	if log := o.Client.settings.Logger; log != nil {
-		log.Warn("rgen: "+what, slog.String("key", o.Key), slog.Any("error", err))
-	}
+	o.Client.settings.Logger.Warn(what, o.Name, slog.String("key", o.Key), slog.Any("error", err))
 }
 
 // Renewing wraps the callback of a renewal, so that its failures are observed.
