@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	acquireOp    = script.Load(lua, "lock_acquire", script.Writes)
+	acquireOp    = script.Load(lua, "lock_acquire", script.Writes).Granting()
 	renewPlaceOp = script.Load(lua, "lock_renew_place", script.Idempotent)
 	renewOp      = script.Load(lua, "lock_renew", script.Idempotent)
 	releaseOp    = script.Load(lua, "lock_release", script.WritesWhenFull)
@@ -141,7 +141,7 @@ func (f *fairLock) newAttempt(ctx context.Context, r *request, queue bool) (*tic
 	if outer != nil {
 		args = append(args, outer.proto.(*ticket).id)
 	}
-	return t, script.Run(script.Step{Op: acquireOp, Keys: t.keys, Args: args}).Replicated().Undo(t.undo), nil
+	return t, script.Run(script.Step{Op: acquireOp, Keys: t.keys, Args: args}).Undo(t.undo), nil
 }
 
 // millisArg returns d as a script's argument. The defaults are constants, which cost no allocation.

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	latchSetOp  = script.Load(lua, "latch_set", script.Writes)
+	latchSetOp  = script.Load(lua, "latch_set", script.Writes).Granting()
 	latchDownOp = script.Load(lua, "latch_down", script.WritesWhenFull)
 	latchInfoOp = script.Load(lua, "latch_info", script.ReadOnly)
 )
@@ -98,11 +98,7 @@ func (l Latch) step(op *script.Op, args ...any) script.Step {
 }
 
 func (l Latch) send(ctx context.Context, op *script.Op, args ...any) (string, error) {
-	call := script.Run(l.step(op, args...))
-	if op != latchInfoOp {
-		call.Replicated()
-	}
-	reply, err := l.obj.Send(ctx, call)
+	reply, err := l.obj.Send(ctx, script.Run(l.step(op, args...)))
 	if _, refused := core.Refused(err); refused {
 		return "", ErrExpired
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	quorumAcquireOp = script.Load(lua, "quorum_acquire", script.Writes)
+	quorumAcquireOp = script.Load(lua, "quorum_acquire", script.Writes).Granting()
 	quorumRenewOp   = script.Load(lua, "quorum_renew", script.Idempotent)
 	quorumReleaseOp = script.Load(lua, "quorum_release", script.WritesWhenFull)
 	quorumForceOp   = script.Load(lua, "quorum_force", script.WritesWhenFull)

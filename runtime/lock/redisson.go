@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	redissonAcquireOp = script.Load(lua, "redisson_acquire", script.Writes)
+	redissonAcquireOp = script.Load(lua, "redisson_acquire", script.Writes).Granting()
 	redissonRenewOp   = script.Load(lua, "redisson_renew", script.Idempotent)
 	redissonReleaseOp = script.Load(lua, "redisson_release", script.WritesWhenFull)
 	redissonForceOp   = script.Load(lua, "redisson_force", script.WritesWhenFull)
@@ -136,11 +136,11 @@ func (m *RedissonMutex) acquire(ctx, values context.Context, r *request) (*Hold,
 		}
 
 		sent := time.Now()
-		_, err := m.obj.Send(ctx, script.Run(h.step(redissonAcquireOp, args...)).Replicated().Undo(h.undo))
+		_, err := m.obj.Send(ctx, script.Run(h.step(redissonAcquireOp, args...)).Undo(h.undo))
 		won := mayHaveRun(err)
 		if err == nil && stale(sent, granted) {
 			sent = time.Now()
-			_, err = m.obj.Send(ctx, script.Run(h.step(redissonRenewOp, args[0])).Replicated().Urgent().Undo(ignore))
+			_, err = m.obj.Send(ctx, script.Run(h.step(redissonRenewOp, args[0])).Urgent().Undo(ignore))
 		}
 		reason, refused := core.Refused(err)
 		switch {

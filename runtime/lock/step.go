@@ -104,7 +104,7 @@ type LatchTx struct {
 // open latch it does nothing, and on one that has just expired it fails the commit with ErrExpired.
 func (t LatchTx) CountDown() {
 	t.tx.Add(core.TxStep{
-		Object: t.latch.obj, Verb: "CountDown", Step: t.latch.step(latchDownOp), Replicate: true,
+		Object: t.latch.obj, Verb: "CountDown", Step: t.latch.step(latchDownOp),
 		Explain: func(script.Refusal) error { return ErrExpired },
 	}, nil)
 }

@@ -84,7 +84,7 @@ func (t *ticket) begin(ctx context.Context, r *request, lease time.Duration) (*L
 func (t *ticket) renewPlace(ctx context.Context, window time.Duration) (reply string, err error) {
 	t.sent = time.Now()
 	step := t.step(renewPlaceOp, script.Millis(t.granted), script.Millis(window))
-	if reply, err = t.hold.obj.Send(ctx, script.Run(step).Replicated().Urgent().Undo(ignore)); err != nil {
+	if reply, err = t.hold.obj.Send(ctx, script.Run(step).Urgent().Undo(ignore)); err != nil {
 		return "", interrupted(err, time.Since(t.sent))
 	}
 	if script.Int(reply) > 0 && t.inbox.grant(t) == 0 {
@@ -96,7 +96,7 @@ func (t *ticket) renewPlace(ctx context.Context, window time.Duration) (reply st
 // confirm renews a grant that may be stale. It fails with errTooSlow if the grant has run out.
 func (t *ticket) confirm(ctx context.Context) error {
 	t.queued, t.sent = true, time.Now()
-	_, err := t.hold.obj.Send(ctx, script.Run(t.step(renewOp, script.Millis(t.granted))).Replicated().Urgent().Undo(ignore))
+	_, err := t.hold.obj.Send(ctx, script.Run(t.step(renewOp, script.Millis(t.granted))).Urgent().Undo(ignore))
 	if _, refused := core.Refused(err); refused {
 		return errTooSlow
 	}

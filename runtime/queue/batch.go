@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	batchAddOp    = script.Load(lua, "batch_add", script.Writes)
+	batchAddOp    = script.Load(lua, "batch_add", script.Writes).Granting()
 	batchSealOp   = script.Load(lua, "batch_seal", script.WritesWhenFull)
 	batchAbortOp  = script.Load(lua, "batch_abort", script.WritesWhenFull)
 	batchStatusOp = script.Load(lua, "batch_status", script.ReadOnly)

@@ -81,7 +81,7 @@ func splitRecord(record string) (due int64, envelope string) {
 func (c *claim) ackCall(ids ...any) *script.Call {
 	const settings = 2
 	args := append(append(make([]any, 0, settings+len(ids)), c.engine.policy(), c.token), ids...)
-	return script.Joinable(script.Step{Op: ackOp, Keys: c.engine.keysFor(upToLeased), Args: args}, settings).Replicated()
+	return script.Joinable(script.Step{Op: ackOp, Keys: c.engine.keysFor(upToLeased), Args: args}, settings)
 }
 
 // unacked reads the reply to an ack: why it left out each message that it did.

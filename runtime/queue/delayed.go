@@ -78,5 +78,5 @@ func (t DelayedTx[V]) Reschedule(id string, delay time.Duration) {
 }
 
 func (t DelayedTx[V]) add(verb string, call *script.Call) {
-	t.tx.Add(core.TxStep{Object: t.queue.core().obj, Verb: verb, Step: call.Step(), Explain: explain, Replicate: true}, nil)
+	t.tx.Add(core.TxStep{Object: t.queue.core().obj, Verb: verb, Step: call.Step(), Explain: explain}, nil)
 }

@@ -129,7 +129,7 @@ func (t DeliveryTx) add(verb string, state int32, call func() *script.Call, appl
 	}
 	steps := []script.Step{call().Step()}
 	t.tx.Add(core.TxStep{
-		Object: l.engine.obj, Verb: verb, Replicate: true,
+		Object: l.engine.obj, Verb: verb,
 		Build: func(context.Context) ([]script.Step, error) {
 			l.inCommit.Store(true)
 			return steps, nil

@@ -17,7 +17,7 @@ import (
 var lua embed.FS
 
 var (
-	offerOp      = script.Load(lua, "queue_offer", script.Writes)
+	offerOp      = script.Load(lua, "queue_offer", script.Writes).Granting()
 	cancelOp     = script.Load(lua, "queue_cancel", script.WritesWhenFull)
 	rescheduleOp = script.Load(lua, "queue_reschedule", script.Writes)
 	claimOp      = script.Load(lua, "queue_claim", script.WritesWhenFull) // or a full server could not be drained
@@ -96,7 +96,7 @@ func flag(on bool) int {
 
 // write returns a call that changes the queue.
 func write(op *script.Op, keys []string, args ...any) *script.Call {
-	return script.Run(script.Step{Op: op, Keys: keys, Args: args}).Replicated()
+	return script.Run(script.Step{Op: op, Keys: keys, Args: args})
 }
 
 // found makes a whole call of the public API whose answer is whether its target was there.

@@ -158,7 +158,7 @@ func (l *lease) Renew(b *watchdog.Batch, term time.Duration, done func(error)) {
 	}
 	o := &l.engine.obj
 	observed := o.Renewing(done)
-	b.Add(o.Client.Sender(), script.Run(l.renewStep(term)).Replicated().Urgent().NoRetry().Then(func(reply string, err error) {
+	b.Add(o.Client.Sender(), script.Run(l.renewStep(term)).Urgent().NoRetry().Then(func(reply string, err error) {
 		switch _, refused := core.Refused(err); {
 		case refused && l.inCommit.Load():
 			done(errCommitting)

@@ -211,7 +211,7 @@ func (e *engine) addChunk(ctx context.Context, o *offer, to targets, items []ite
 		if len(items) == 1 && o.taken == "" && e.capacity == 0 {
 			settings = len(step.Args) - 2
 		}
-		_, err := e.obj.Send(ctx, script.Joinable(step, settings).Replicated())
+		_, err := e.obj.Send(ctx, script.Joinable(step, settings))
 		if reason, refused := core.Refused(err); refused {
 			return e.explainOffer(reason)
 		}
@@ -263,10 +263,9 @@ func stage[V any](tx *core.Tx, e *engine, verb string, c codec.Codec[V], o offer
 	}
 	id = o.nextID()
 	tx.Add(core.TxStep{
-		Object:    e.obj,
-		Verb:      verb,
-		Explain:   e.explainOffer,
-		Replicate: true,
+		Object:  e.obj,
+		Verb:    verb,
+		Explain: e.explainOffer,
 		Build: func(ctx context.Context) ([]script.Step, error) {
 			one, err := e.newItem(ctx, &o, id, placement, payload)
 			if err != nil {

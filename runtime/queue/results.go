@@ -50,7 +50,7 @@ func (q Jobs[V, R]) Work(ctx context.Context, handler func(ctx context.Context, 
 		if err != nil {
 			return Permanent(err)
 		}
-		d.lease.ackWith(script.Joinable(step, completeSettings).Replicated())
+		d.lease.ackWith(script.Joinable(step, completeSettings))
 		return nil
 	}, opts...)
 }
@@ -64,7 +64,7 @@ func (q Jobs[V, R]) Complete(ctx context.Context, d *Delivery[V], result R) erro
 	if d.lease.timedOut() != nil {
 		return d.Ack(ctx) // which fails the attempt
 	}
-	return d.lease.settle(ctx, "Complete", acked, func() *script.Call { return script.Run(step).Replicated() })
+	return d.lease.settle(ctx, "Complete", acked, func() *script.Call { return script.Run(step) })
 }
 
 func (q Jobs[V, R]) completeStep(d *Delivery[V], result R) (script.Step, error) {

@@ -40,9 +40,6 @@ type TxStep struct {
 	// Applied, if set, is called after the commit has succeeded.
 	Applied func()
 
-	// Replicate makes the commit wait for replicas, where the client is set up to.
-	Replicate bool
-
 	// Ended, if set, is called with the outcome of the Atomic that the step is part of.
 	Ended func(error)
 }
@@ -138,7 +135,7 @@ func (c *Client) Atomic(ctx context.Context, build func(*Tx)) error {
 // Commit applies steps, all or none. Its error names the step at fault, or else the first.
 func (c *Client) Commit(ctx context.Context, steps ...TxStep) error {
 	for rebuilds := 0; ; rebuilds++ {
-		all, replicate := make([]script.Step, 0, len(steps)), false
+		all := make([]script.Step, 0, len(steps))
 		owners := make([]int, 0, len(steps))
 		for i := range steps {
 			step := &steps[i]
@@ -152,14 +149,8 @@ func (c *Client) Commit(ctx context.Context, steps ...TxStep) error {
 			for _, part := range parts {
 				all, owners = append(all, part), append(owners, i)
 			}
-			replicate = replicate || step.Replicate
 		}
-		call := script.Atomic(all...)
-		if replicate {
-			call.Replicated()
-		}
-
-		_, err := c.Sender().Do(ctx, call)
+		_, err := c.Sender().Do(ctx, script.Atomic(all...))
 		for i := range steps {
 			if steps[i].Sent != nil {
 				steps[i].Sent()

@@ -63,9 +63,6 @@ func Read(key string, cmds ...redis.Cmder) *Call {
 	return &Call{step: Step{Keys: []string{key}}, reads: cmds}
 }
 
-// Replicated makes the call wait for replicas, where the client is set up to.
-func (c *Call) Replicated() *Call { c.replicate = true; return c }
-
 // Urgent gives a small call lanes that no other kind of call can hold up. It is for what keeps a lease.
 func (c *Call) Urgent() *Call { c.urgent = true; return c }
 

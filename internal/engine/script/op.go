@@ -44,6 +44,7 @@ type Op struct {
 	fsys   fs.FS
 	name   string
 	mode   Mode
+	grants bool
 	script func() *program
 }
 
@@ -54,6 +55,9 @@ func Load(fsys fs.FS, name string, mode Mode) *Op {
 	op.script = sync.OnceValue(func() *program { return assemble(mode, false, op) })
 	return op
 }
+
+// Granting marks an operation that hands out what a server must not evict: a hold, a message or an id.
+func (op *Op) Granting() *Op { op.grants = true; return op }
 
 // Source returns the whole script that performs the operation.
 func (op *Op) Source() string { return op.script().text.(string) }

@@ -17,7 +17,7 @@ type Config struct {
 	Prefix      string
 	ClientID    string
 	RetryFor    time.Duration // how long a failing call is tried again
-	Replicas    int           // how many replicas confirm a Replicated call
+	Replicas    int           // how many replicas confirm a write
 	ReplicaWait time.Duration
 	OneSlot     bool // a script may touch only one slot, whatever the server says
 }
@@ -112,7 +112,7 @@ func (s *Sender) Close() {
 
 func (s *Sender) admit(c *Call, now time.Time) {
 	c.began, c.size, c.usual = now, c.requestWeight(), s.experience.of(c)
-	c.replicate = c.replicate && s.Replicas > 0
+	c.replicate = c.writes() && s.Replicas > 0
 	if s.cluster != nil {
 		c.slot = keyspace.Slot(c.step.Keys[0])
 	}

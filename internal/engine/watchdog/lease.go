@@ -189,7 +189,7 @@ func (b *Batch) Add(to *script.Sender, call *script.Call) {
 
 // Renewal adds the usual renewal: one step, which refuses if the lease is gone.
 func (b *Batch) Renewal(to *script.Sender, step script.Step, done func(error)) {
-	b.Add(to, script.Run(step).Replicated().Urgent().NoRetry().Then(func(_ string, err error) {
+	b.Add(to, script.Run(step).Urgent().NoRetry().Then(func(_ string, err error) {
 		if _, refused := errors.AsType[script.Refusal](err); refused {
 			err = ErrGone
 		}
