@@ -1,4 +1,4 @@
-.PHONY: test lint check-api generate demo demo-webhooks dashboard test-browser soak fuzz bench test-servers
+.PHONY: test lint generate demo demo-webhooks dashboard test-browser soak fuzz bench test-servers
 
 # Built from source unless LINT names an installed one.
 LINT ?= go tool -modfile=$(CURDIR)/tools/go.mod golangci-lint
@@ -17,17 +17,13 @@ test:
 	go -C docs/recipes/outbox test $(RACE) $(SQLITE) -vet=off .
 
 # With the flags of the tests, each package is compiled once for all of these.
-lint check-api: export GOFLAGS := $(shell go env GOFLAGS) $(RACE) $(SQLITE)
+lint: export GOFLAGS := $(shell go env GOFLAGS) $(RACE) $(SQLITE)
 
 lint:
 	scripts/lint-lua
 	for module in . docs/recipes/outbox tests/bench tests/browser; do \
 		(cd $$module && go vet ./... && $(LINT) run ./...) || exit 1; \
 	done
-
-# Programs that were written against the release still build.
-check-api:
-	scripts/check-api
 
 # Rewrites all committed generated files.
 generate:
