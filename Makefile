@@ -14,6 +14,7 @@ RACE = -race -gcflags=all=-dwarf=false $(LARGE:%='-gcflags=%/...=-l -dwarf=false
 test:
 	@scripts/need-redis
 	go test $(RACE) -vet=off -timeout 20m ./...
+	go -C tests test $(RACE) -vet=off -timeout 20m ./...
 	go -C docs/recipes/outbox test $(RACE) $(SQLITE) -vet=off .
 
 # With the flags of the tests, each package is compiled once for all of these.
@@ -21,13 +22,14 @@ lint: export GOFLAGS := $(shell go env GOFLAGS) $(RACE) $(SQLITE)
 
 lint:
 	scripts/lint-lua
-	for module in . docs/recipes/outbox tests/bench tests/browser; do \
+	for module in . tests docs/recipes/outbox tests/bench tests/browser; do \
 		(cd $$module && go vet ./... && $(LINT) run ./...) || exit 1; \
 	done
 
 # Rewrites all committed generated files.
 generate:
 	go generate ./...
+	go -C tests generate ./...
 	go -C tests/bench generate ./...
 	go -C tests/browser generate ./...
 
@@ -56,7 +58,7 @@ test-browser:
 # Ten minutes of randomised faults, then long runs of the model and scale tests.
 soak:
 	@scripts/need-redis
-	RGEN_SOAK=10m go test $(RACE) -timeout 30m -run Soak ./tests/faults
+	RGEN_SOAK=10m go -C tests test $(RACE) -timeout 30m -run Soak ./faults
 	RGEN_SOAK=10m go test -run SchedulingFollowsItsModel ./runtime/queue
 	RGEN_SOAK=10m go test -run APageOf ./dashboard
 	RGEN_SOAK=10m go test -run AYearOfNights ./runtime/schedule
@@ -71,6 +73,5 @@ bench:
 	cd tests/bench && go run .
 
 # The tests on Redis 6.2, Redis 8 and Valkey 9. Needs micromamba.
-PACKAGES ?= ./...
 test-servers:
-	scripts/test-servers $(RACE) $(PACKAGES)
+	scripts/test-servers $(MAKE) test

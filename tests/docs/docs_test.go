@@ -86,9 +86,9 @@ type workspace struct {
 func newWorkspace(t *testing.T) workspace {
 	w := workspace{T: t, dir: t.TempDir()}
 	w.rgen = filepath.Join(w.dir, "rgen.exe")
-	manifest := strings.Replace(string(must(os.ReadFile(root+"/go.mod"))), "module "+module, "module example.com/shop", 1)
-	w.write("go.mod", fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", manifest, module, must(filepath.Abs(root))))
-	w.write("go.sum", string(must(os.ReadFile(root+"/go.sum"))))
+	moved := strings.NewReplacer(module+"/tests", "example.com/shop", "=> ..", fmt.Sprintf("=> %q", must(filepath.Abs(root))))
+	w.write("go.mod", moved.Replace(string(must(os.ReadFile("../go.mod")))))
+	w.write("go.sum", string(must(os.ReadFile("../go.sum"))))
 	if out, err := w.run("go", "build", "-o", w.rgen, module+"/cmd/rgen"); err != nil {
 		t.Fatal(out)
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/rgen/rgen/schema"
 )
 
-const committedJSONSchema = "../rgen.schema.json"
+const committedJSONSchema = "../../rgen.schema.json"
 
 func TestCommittedJSONSchemaIsCurrent(t *testing.T) {
 	got, err := schema.JSONSchema()
@@ -182,7 +182,7 @@ func TestJSONSchemaAgreesOnTheRest(t *testing.T) {
 			j.agree(fmt.Sprintf(format, value))
 		}
 	}
-	for _, path := range []string{"../gen/testdata/shop/rgen.yaml", "../internal/tool/cli/starter.yaml"} {
+	for _, path := range []string{"../../gen/testdata/shop/rgen.yaml", "../../internal/tool/cli/starter.yaml"} {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

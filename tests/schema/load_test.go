@@ -219,7 +219,7 @@ func TestVariants(t *testing.T) {
 }
 
 func TestManualCoversTheTable(t *testing.T) {
-	manual, err := os.ReadFile("../docs/schema.md")
+	manual, err := os.ReadFile("../../docs/schema.md")
 	if err != nil {
 		t.Fatal(err)
 	}
