@@ -95,7 +95,7 @@ func TestTenViewersCostRedisWhatOneDoes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, redistest.Start(t).Client(t), Config{})
 	r.pages.fresh = time.Hour
-	must(collection.NewSet[string](r.client, named("Seen")).Add(t.Context(), "sam"))
+	must(collection.NewSet[string](r.client, named("Seen"), collection.SetConfig{}).Add(t.Context(), "sam"))
 	var viewers sync.WaitGroup
 	for i := range 10 {
 		viewers.Go(func() {

@@ -51,8 +51,8 @@ func (r *rig) fill() {
 	must(0, collection.NewMap[string](c, named("Stock"), collection.Config[int64]{}).Put(ctx, "tea", math.MaxInt64))
 	must(0, collection.NewSortedSet[string, int64](c, named("Top"), collection.SortedSetConfig{}).Set(ctx, "sam", 1<<53-1))
 	must(0, collection.NewCounter(c, named("IDs"), collection.CounterConfig{}).Set(ctx, math.MinInt64))
-	must(collection.NewGeo[string](c, named("Shops")).Add(ctx, "Oslo", collection.Point{Lat: 59.91, Lon: 10.75}))
-	must(collection.NewBitmap(c, named("Bits")).Set(ctx, 900, true))
+	must(collection.NewGeo[string](c, named("Shops"), collection.GeoConfig{}).Add(ctx, "Oslo", collection.Point{Lat: 59.91, Lon: 10.75}))
+	must(collection.NewBitmap(c, named("Bits"), collection.BitmapConfig{}).Set(ctx, 900, true))
 }
 
 // visitAll checks that each kind of page shows what fill has stored.

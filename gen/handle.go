@@ -23,9 +23,7 @@ func (g *generator) newHandle(o *model.Object, client jen.Code, params []jen.Cod
 	if before, set := model.Setting[any](o, v.Before); set {
 		args = append(args, g.literal(o, before))
 	}
-	if v.Config != "" {
-		args = append(args, g.config(o))
-	}
+	args = append(args, g.config(o))
 	if o.Result != nil {
 		args = append(args, g.codec(o.ResultCodec(), o.Result))
 	}

@@ -138,7 +138,7 @@ func TestCommitNamesItsObjectsAndTheStepThatRefused(t *testing.T) {
 		},
 	}))
 	defer func() { _ = c.Close() }()
-	tags := collection.NewSet[string](c, runtime.Name{Object: "Tags"})
+	tags := collection.NewSet[string](c, runtime.Name{Object: "Tags"}, collection.SetConfig{})
 	owners := collection.NewMap[string, string](c, runtime.Name{Object: "Owners"}, collection.Config[string]{})
 
 	err := c.Atomic(t.Context(), func(tx *runtime.Tx) {

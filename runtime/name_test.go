@@ -28,14 +28,14 @@ func TestAKeyFieldThatJSONHidesIsWarnedOfOnce(t *testing.T) {
 	defer func() { _ = c.Close() }()
 
 	for id := range 2 {
-		added, err := collection.NewSet[settled](c, runtime.Name{Object: "Settled"}).Add(t.Context(), settled{ID: id})
+		added, err := collection.NewSet[settled](c, runtime.Name{Object: "Settled"}, collection.SetConfig{}).Add(t.Context(), settled{ID: id})
 		if !added || err != nil || log.Len() > 0 {
 			t.Fatalf("added: %t (%v), and logged %s", added, err, &log)
 		}
 	}
 	for id := range 3 {
 		name := runtime.Name{Object: "Users", Params: []runtime.Param{runtime.ParamOf("of", tenant{})}}
-		if _, err := collection.NewSet[user](c, name).Add(t.Context(), user{id, "sam"}); err != nil {
+		if _, err := collection.NewSet[user](c, name, collection.SetConfig{}).Add(t.Context(), user{id, "sam"}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -142,5 +142,5 @@ func (s BuyersSet) Of(sku SKU) collection.Set[int64] {
 		Object: "Buyers",
 		Slot:   "sale",
 		Params: []runtime.Param{runtime.ParamOf("sku", sku)},
-	})
+	}, collection.SetConfig{})
 }

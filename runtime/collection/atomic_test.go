@@ -264,7 +264,7 @@ func TestOnCluster(t *testing.T) {
 		of(history(user).Len(ctx)).are(t, 1)
 	}
 	of(history("other").Len(ctx)).are(t, 0)
-	of(s.visited.Merge(ctx, collection.NewHyperLogLog[string](s.Client, runtime.Name{Object: "Far"}))).fail(t, runtime.ErrCrossSlot)
+	of(s.visited.Merge(ctx, collection.NewHyperLogLog[string](s.Client, runtime.Name{Object: "Far"}, collection.HyperLogLogConfig{}))).fail(t, runtime.ErrCrossSlot)
 
 	for _, w := range writes {
 		s.seed(t)

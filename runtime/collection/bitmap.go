@@ -15,18 +15,18 @@ import (
 
 var bitmapSetOp = script.Load(scripts, "bitmap_set", script.Writes)
 
+// BitmapConfig configures a bitmap.
+type BitmapConfig struct {
+	TTL time.Duration // of the whole bitmap, from the write that finds none; zero for none
+}
+
 // Bitmap is a row of bits that all start off. It takes one byte for every eight offsets up to the
 // highest that was ever set, so it suits small, dense numbers. Offsets are 0 to 2³²-1.
 type Bitmap struct{ object object }
 
 // NewBitmap returns the handle of a bitmap. It does not contact Redis.
-func NewBitmap(c *runtime.Client, name runtime.Name) Bitmap {
-	return Bitmap{newObject(c, keyspace.Bitmap, name)}
-}
-
-// NewExpiringBitmap is NewBitmap for a bitmap that expires as a whole, ttl after its first write.
-func NewExpiringBitmap(c *runtime.Client, name runtime.Name, ttl time.Duration) Bitmap {
-	return Bitmap{newObject(c, keyspace.Bitmap, name).withTTL(ttl)}
+func NewBitmap(c *runtime.Client, name runtime.Name, config BitmapConfig) Bitmap {
+	return Bitmap{newObject(c, keyspace.Bitmap, name).withTTL(config.TTL)}
 }
 
 func checkOffset(offset int64) error {

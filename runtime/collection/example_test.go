@@ -61,7 +61,7 @@ func Example_atomic() {
 	client, _, stop := demo()
 	defer stop()
 	stock := collection.NewNumericMap[string](client, runtime.Name{Object: "Stock", Slot: "sale"}, collection.Config[int64]{})
-	buyers := collection.NewSet[int64](client, runtime.Name{Object: "Buyers", Slot: "sale"})
+	buyers := collection.NewSet[int64](client, runtime.Name{Object: "Buyers", Slot: "sale"}, collection.SetConfig{})
 	check(stock.Put(ctx, "lamp", 5))
 
 	for range 2 {
@@ -119,7 +119,7 @@ func ExampleList() {
 func ExampleSet() {
 	client, _, stop := demo()
 	defer stop()
-	buyers := collection.NewSet[int64](client, runtime.Name{Object: "Buyers"})
+	buyers := collection.NewSet[int64](client, runtime.Name{Object: "Buyers"}, collection.SetConfig{})
 
 	fmt.Println(buyers.Add(ctx, 7))
 	fmt.Println(buyers.Add(ctx, 7))
@@ -140,7 +140,7 @@ func ExampleCounter_Next() {
 func ExampleGeo_Search() {
 	client, _, stop := demo()
 	defer stop()
-	shops := collection.NewGeo[string](client, runtime.Name{Object: "Shops"})
+	shops := collection.NewGeo[string](client, runtime.Name{Object: "Shops"}, collection.GeoConfig{})
 
 	must(shops.Add(ctx, "harbour", collection.Point{Lat: 53.54, Lon: 9.98}))
 	must(shops.Add(ctx, "airport", collection.Point{Lat: 53.63, Lon: 10.01}))
@@ -153,7 +153,7 @@ func ExampleGeo_Search() {
 func ExampleBitmap() {
 	client, _, stop := demo()
 	defer stop()
-	active := collection.NewBitmap(client, runtime.Name{Object: "Active"})
+	active := collection.NewBitmap(client, runtime.Name{Object: "Active"}, collection.BitmapConfig{})
 
 	for _, user := range []int64{3, 1000, 3} {
 		must(active.Set(ctx, user, true))
@@ -165,8 +165,8 @@ func ExampleBitmap() {
 func ExampleHyperLogLog() {
 	client, _, stop := demo()
 	defer stop()
-	today := collection.NewHyperLogLog[string](client, runtime.Name{Object: "Today", Slot: "visits"})
-	ever := collection.NewHyperLogLog[string](client, runtime.Name{Object: "Ever", Slot: "visits"})
+	today := collection.NewHyperLogLog[string](client, runtime.Name{Object: "Today", Slot: "visits"}, collection.HyperLogLogConfig{})
+	ever := collection.NewHyperLogLog[string](client, runtime.Name{Object: "Ever", Slot: "visits"}, collection.HyperLogLogConfig{})
 
 	check(ever.Add(ctx, "a", "b"))
 	check(today.Add(ctx, "b", "c"))
@@ -191,10 +191,10 @@ func ExampleSortedSet() {
 	// 2 globex 2
 }
 
-func ExampleNewExpiringSet() {
+func ExampleSetConfig() {
 	client, server, stop := demo()
 	defer stop()
-	seen := collection.NewExpiringSet[string](client, runtime.Name{Object: "Seen"}, 24*time.Hour)
+	seen := collection.NewSet[string](client, runtime.Name{Object: "Seen"}, collection.SetConfig{TTL: 24 * time.Hour})
 
 	must(seen.Add(ctx, "a"))
 	server.Advance(23 * time.Hour)

@@ -59,11 +59,11 @@ func open(tb testing.TB, rdb redis.UniversalClient, opts ...runtime.Option) *sho
 		stock:   collection.NewNumericMap[string](c, named("Stock"), collection.Config[int64]{}),
 		banner:  collection.NewBucket(c, named("Banner"), collection.Config[string]{}),
 		log:     collection.NewList(c, named("Log"), collection.ListConfig[string]{}),
-		buyers:  collection.NewSet[string](c, named("Buyers")),
+		buyers:  collection.NewSet[string](c, named("Buyers"), collection.SetConfig{}),
 		sold:    collection.NewCounter(c, named("Sold"), collection.CounterConfig{}),
-		places:  collection.NewGeo[string](c, named("Places")),
-		active:  collection.NewBitmap(c, named("Active")),
-		visited: collection.NewHyperLogLog[string](c, named("Visited")),
+		places:  collection.NewGeo[string](c, named("Places"), collection.GeoConfig{}),
+		active:  collection.NewBitmap(c, named("Active"), collection.BitmapConfig{}),
+		visited: collection.NewHyperLogLog[string](c, named("Visited"), collection.HyperLogLogConfig{}),
 	}
 }
 

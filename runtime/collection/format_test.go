@@ -48,11 +48,11 @@ func TestFormatOfTheOtherKinds(t *testing.T) {
 		name := runtime.Name{Object: "X"}
 		of(collection.NewBucket(s.Client, name, collection.Config[order]{}).Set(ctx, order{ID: 1})).are(t)
 		of(collection.NewList(s.Client, name, collection.ListConfig[float64]{}).Append(ctx, 1.5, 2)).are(t)
-		of(collection.NewSet[order](s.Client, name).Add(ctx, order{ID: 1})).are(t)
+		of(collection.NewSet[order](s.Client, name, collection.SetConfig{}).Add(ctx, order{ID: 1})).are(t)
 		of(collection.NewCounter(s.Client, name, collection.CounterConfig{Block: 10}).Next(ctx)).are(t, 1)
-		of(collection.NewGeo[int](s.Client, name).Add(ctx, 7, collection.Point{Lat: 38.115556, Lon: 13.361389})).are(t)
-		of(collection.NewBitmap(s.Client, name).Set(ctx, 9, true)).are(t)
-		of(collection.NewHyperLogLog[int](s.Client, name).Add(ctx, 7)).are(t)
+		of(collection.NewGeo[int](s.Client, name, collection.GeoConfig{}).Add(ctx, 7, collection.Point{Lat: 38.115556, Lon: 13.361389})).are(t)
+		of(collection.NewBitmap(s.Client, name, collection.BitmapConfig{}).Set(ctx, 9, true)).are(t)
+		of(collection.NewHyperLogLog[int](s.Client, name, collection.HyperLogLogConfig{}).Add(ctx, 7)).are(t)
 
 		equal(t, len(s.storedKeys()), 7)
 		of(s.rdb.Get(ctx, "rgen:v1:bucket:{X}").Result()).are(t, "\x82\xa2id\x01\xa4tags\xc0")

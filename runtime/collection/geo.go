@@ -38,17 +38,17 @@ type Nearby[V any] struct {
 	Meters float64 // from the centre of the search
 }
 
+// GeoConfig configures a geo index.
+type GeoConfig struct {
+	TTL time.Duration // of the whole geo index, from the write that finds none; zero for none
+}
+
 // Geo gives each of its members a place on Earth, to within about half a metre.
 type Geo[V any] struct{ object object }
 
 // NewGeo returns the handle of a geo index. It does not contact Redis.
-func NewGeo[V any](c *runtime.Client, name runtime.Name) Geo[V] {
-	return Geo[V]{newObject(c, keyspace.Geo, name)}
-}
-
-// NewExpiringGeo is NewGeo for a geo index that expires as a whole, ttl after its first write.
-func NewExpiringGeo[V any](c *runtime.Client, name runtime.Name, ttl time.Duration) Geo[V] {
-	return Geo[V]{newObject(c, keyspace.Geo, name).withTTL(ttl)}
+func NewGeo[V any](c *runtime.Client, name runtime.Name, config GeoConfig) Geo[V] {
+	return Geo[V]{newObject(c, keyspace.Geo, name).withTTL(config.TTL)}
 }
 
 // Add puts value at a point, or moves it there, and reports whether it was not a member before.

@@ -17,18 +17,18 @@ const mergeChunk = 16
 
 var mergeOp = script.Load(scripts, "hll_merge", script.Writes)
 
+// HyperLogLogConfig configures a HyperLogLog.
+type HyperLogLogConfig struct {
+	TTL time.Duration // of the whole HyperLogLog, from the write that finds none; zero for none
+}
+
 // HyperLogLog estimates how many different values it has seen, with a standard error of 0.81%, in at
 // most 12 KiB.
 type HyperLogLog[V any] struct{ object object }
 
 // NewHyperLogLog returns the handle of a HyperLogLog. It does not contact Redis.
-func NewHyperLogLog[V any](c *runtime.Client, name runtime.Name) HyperLogLog[V] {
-	return HyperLogLog[V]{newObject(c, keyspace.HyperLogLog, name)}
-}
-
-// NewExpiringHyperLogLog is NewHyperLogLog for a HyperLogLog that expires as a whole, ttl after its first write.
-func NewExpiringHyperLogLog[V any](c *runtime.Client, name runtime.Name, ttl time.Duration) HyperLogLog[V] {
-	return HyperLogLog[V]{newObject(c, keyspace.HyperLogLog, name).withTTL(ttl)}
+func NewHyperLogLog[V any](c *runtime.Client, name runtime.Name, config HyperLogLogConfig) HyperLogLog[V] {
+	return HyperLogLog[V]{newObject(c, keyspace.HyperLogLog, name).withTTL(config.TTL)}
 }
 
 // Add counts values. They are written in chunks of up to 256. Adding a value again changes nothing,

@@ -117,7 +117,7 @@ func TestSet(t *testing.T) {
 func TestEqualValuesHoldingMapsAreEqualEveryTime(t *testing.T) {
 	each(t, func(t *testing.T, s *shop) {
 		fresh := func() order { return order{1, map[string]int{"a": 1, "b": 2, "c": 3, "d": 4}} }
-		set := collection.NewSet[order](s.Client, named("Orders"))
+		set := collection.NewSet[order](s.Client, named("Orders"), collection.SetConfig{})
 		for range 4 {
 			of(set.AddAll(ctx, slices.Repeat([]order{fresh()}, 250)...)).are(t)
 		}
@@ -224,7 +224,7 @@ func TestHyperLogLog(t *testing.T) {
 	each(t, func(t *testing.T, s *shop) {
 		var days []collection.HyperLogLog[string]
 		for _, day := range numbered(20) {
-			days = append(days, collection.NewHyperLogLog[string](s.Client, named(day)))
+			days = append(days, collection.NewHyperLogLog[string](s.Client, named(day), collection.HyperLogLogConfig{}))
 		}
 		of(s.visited.Add(ctx, numbered(300)...)).are(t)
 		of(days[0].Add(ctx, numbered(600)[200:]...)).are(t)

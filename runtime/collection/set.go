@@ -17,17 +17,17 @@ var (
 	setRemoveOp = script.Load(scripts, "set_remove", script.WritesWhenFull)
 )
 
+// SetConfig configures a set.
+type SetConfig struct {
+	TTL time.Duration // of the whole set, from the write that finds none; zero for none
+}
+
 // Set is a set in which equal values are one member, even if they hold maps, slices or times.
 type Set[V any] struct{ object object }
 
 // NewSet returns the handle of a set. It does not contact Redis.
-func NewSet[V any](c *runtime.Client, name runtime.Name) Set[V] {
-	return Set[V]{newObject(c, keyspace.Set, name)}
-}
-
-// NewExpiringSet is NewSet for a set that expires as a whole, ttl after its first write.
-func NewExpiringSet[V any](c *runtime.Client, name runtime.Name, ttl time.Duration) Set[V] {
-	return Set[V]{newObject(c, keyspace.Set, name).withTTL(ttl)}
+func NewSet[V any](c *runtime.Client, name runtime.Name, config SetConfig) Set[V] {
+	return Set[V]{newObject(c, keyspace.Set, name).withTTL(config.TTL)}
 }
 
 // Add makes value a member, and reports whether it was not one before.

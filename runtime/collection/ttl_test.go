@@ -14,12 +14,12 @@ func TestEveryWriteStartsAMissingTTLAndNoneExtendsIt(t *testing.T) {
 		const ttl = 5 * time.Hour
 		var (
 			name    = named("X")
-			set     = collection.NewExpiringSet[int](s.Client, name, ttl)
+			set     = collection.NewSet[int](s.Client, name, collection.SetConfig{TTL: ttl})
 			list    = collection.NewList(s.Client, name, collection.ListConfig[int]{TTL: ttl})
 			counter = collection.NewCounter(s.Client, name, collection.CounterConfig{TTL: ttl})
-			geo     = collection.NewExpiringGeo[int](s.Client, name, ttl)
-			bitmap  = collection.NewExpiringBitmap(s.Client, name, ttl)
-			hll     = collection.NewExpiringHyperLogLog[int](s.Client, name, ttl)
+			geo     = collection.NewGeo[int](s.Client, name, collection.GeoConfig{TTL: ttl})
+			bitmap  = collection.NewBitmap(s.Client, name, collection.BitmapConfig{TTL: ttl})
+			hll     = collection.NewHyperLogLog[int](s.Client, name, collection.HyperLogLogConfig{TTL: ttl})
 			sorted  = collection.NewSortedSet[int, int64](s.Client, name, collection.SortedSetConfig{TTL: ttl})
 			n       = 0
 		)
@@ -55,7 +55,9 @@ func TestEveryWriteStartsAMissingTTLAndNoneExtendsIt(t *testing.T) {
 			}},
 			"hll": {func() (time.Duration, bool, error) { return hll.TTL(ctx) }, []func() results{
 				func() results { return of(hll.Add(ctx, next())) },
-				func() results { return of(hll.Merge(ctx, collection.NewHyperLogLog[int](s.Client, named("Y")))) },
+				func() results {
+					return of(hll.Merge(ctx, collection.NewHyperLogLog[int](s.Client, named("Y"), collection.HyperLogLogConfig{})))
+				},
 			}},
 			"zset": {func() (time.Duration, bool, error) { return sorted.TTL(ctx) }, []func() results{
 				func() results { return of(sorted.Set(ctx, next(), 1)) },
@@ -93,5 +95,5 @@ func TestCounterWithATTLStartsAgainAndGivesNoIDs(t *testing.T) {
 	server.Advance(time.Minute + time.Second)
 	of(tries.Get(ctx)).are(t, 0)
 	of(tries.Next(ctx)).fail(t, "gives no ids")
-	of(collection.NewExpiringBitmap(s.Client, named("Bad"), -1).Count(ctx)).fail(t, "negative")
+	of(collection.NewBitmap(s.Client, named("Bad"), collection.BitmapConfig{TTL: -1}).Count(ctx)).fail(t, "negative")
 }

@@ -120,7 +120,7 @@ func TestLoseLeasesTellsTheHolder(t *testing.T) {
 func TestRemovingDuringAScanSkipsNothing(t *testing.T) {
 	ctx := t.Context()
 	_, client := follower(t)
-	set := collection.NewSet[int](client, runtime.Name{Object: "S"})
+	set := collection.NewSet[int](client, runtime.Name{Object: "S"}, collection.SetConfig{})
 	granted(set.AddAll(ctx, rand.Perm(600)...))
 	for member, err := range set.All(ctx) {
 		granted(set.Remove(ctx, granted(member, err)))

@@ -143,18 +143,18 @@ func (s *shop) fillData() {
 	s.check(profile.Set(ctx, map[string]string{"name": "Zoë", "motto": hostile}))
 	s.check(collection.NewList(c, plain("History"), collection.ListConfig[order]{}).Append(ctx, orderNumber(1), orderNumber(2)))
 	s.check(s.rdb.RPush(ctx, "shop:v1:list:{History}", "\xdd\xff\xff\xff\xff").Err()) // claims four billion elements
-	s.check(collection.NewSet[spot](c, plain("Taken")).Add(ctx, spot{1, 2}))
+	s.check(collection.NewSet[spot](c, plain("Taken"), collection.SetConfig{}).Add(ctx, spot{1, 2}))
 	s.check(collection.NewCounter(c, plain("OrderIDs"), collection.CounterConfig{}).Set(ctx, 41))
-	s.check(collection.NewGeo[string](c, plain("Shops")).Add(ctx, "Oslo", collection.Point{Lat: 59.91, Lon: 10.75}))
+	s.check(collection.NewGeo[string](c, plain("Shops"), collection.GeoConfig{}).Add(ctx, "Oslo", collection.Point{Lat: 59.91, Lon: 10.75}))
 	for _, offset := range []int64{3, 5, 900} {
-		s.check(collection.NewBitmap(c, plain("Active")).Set(ctx, offset, true))
+		s.check(collection.NewBitmap(c, plain("Active"), collection.BitmapConfig{}).Set(ctx, offset, true))
 	}
 	top := collection.NewSortedSet[string, float64](c, plain("Top"), collection.SortedSetConfig{LowestFirst: true})
 	for member, score := range map[string]float64{"ann": 1.5, "bo": 1.5, "cy": 7} {
 		s.check(top.Set(ctx, member, score))
 	}
 	s.check(limit.NewLimiter(c, name("API", "tenant", "acme"), limit.Config{Limits: []limit.Rate{limit.Per(10, time.Hour)}}).Allow(ctx, limit.Cost(10)))
-	s.check(collection.NewHyperLogLog[string](c, plain("Visitors")).Add(ctx, "a", "b"))
+	s.check(collection.NewHyperLogLog[string](c, plain("Visitors"), collection.HyperLogLogConfig{}).Add(ctx, "a", "b"))
 }
 
 func (s *shop) fillQueues() {

@@ -190,12 +190,12 @@ func newClient(rdb redis.UniversalClient, prefix string, lease time.Duration, op
 	c.Sorted = collection.NewSortedSet[int64, int64](rt, c.name("Sorted"), collection.SortedSetConfig{TTL: 3 * time.Hour})
 	c.Bucket = collection.NewBucket(rt, c.name("Bucket"), collection.Config[int64]{})
 	c.List = collection.NewList(rt, c.name("List"), collection.ListConfig[int64]{})
-	c.Set = collection.NewSet[int64](rt, c.name("Set"))
+	c.Set = collection.NewSet[int64](rt, c.name("Set"), collection.SetConfig{})
 	c.Counter = collection.NewCounter(rt, c.name("Counter"), collection.CounterConfig{})
 	c.IDs = collection.NewCounter(rt, c.name("Counter"), collection.CounterConfig{Block: 100})
-	c.Geo = collection.NewGeo[string](rt, c.name("Geo"))
-	c.Bitmap = collection.NewBitmap(rt, c.name("Bitmap"))
-	c.HLL, c.Source = collection.NewHyperLogLog[int64](rt, c.name("HLL")), collection.NewHyperLogLog[int64](rt, c.name("Source"))
+	c.Geo = collection.NewGeo[string](rt, c.name("Geo"), collection.GeoConfig{})
+	c.Bitmap = collection.NewBitmap(rt, c.name("Bitmap"), collection.BitmapConfig{})
+	c.HLL, c.Source = collection.NewHyperLogLog[int64](rt, c.name("HLL"), collection.HyperLogLogConfig{}), collection.NewHyperLogLog[int64](rt, c.name("Source"), collection.HyperLogLogConfig{})
 
 	queues := queue.Config[int64]{Lease: lease, Backoff: queue.NoBackoff, MaxAttempts: 1000}
 	c.Queue = queue.NewDelayed(rt, c.name("Queue"), queues)

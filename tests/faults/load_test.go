@@ -183,7 +183,7 @@ func TestCrowdWithLargeValuesKeepsScriptsShort(t *testing.T) {
 	timed := collection.NewMap[int](c.Client, c.name("Timed"), collection.Config[string]{TTL: time.Hour})
 	bucket := func(i int) collection.Bucket[string] { return collection.NewBucket(c.Client, numbered(i), texts) }
 	list := collection.NewList(c.Client, c.name("Texts"), collection.ListConfig[string]{})
-	set := collection.NewSet[string](c.Client, c.name("Members"))
+	set := collection.NewSet[string](c.Client, c.name("Members"), collection.SetConfig{})
 	jobs := queue.New(c.Client, c.name("Jobs"), queue.Config[string]{Lease: longLease})
 	topic := queue.NewTopic(c.Client, c.name("News"), queue.Config[string]{Lease: longLease}, "a", "b", "c", "d")
 	whole := func(got string, ok bool, err error) error {

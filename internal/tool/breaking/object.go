@@ -52,10 +52,6 @@ func (c *comparer) option(old, now *model.Object, option *model.Option) {
 	if option.InKey && was != is {
 		c.breaks(now.Where(option.Name), objectSubject(now), "%s changed from %s to %s, which moves its keys", option.Name, orNone(was), orNone(is))
 	}
-	if option.Upgrade && !uses(old, option.Name) && uses(now, option.Name) {
-		c.note(now.Settings[option.Name].NamePos, objectSubject(now),
-			"%s was added; upgrade rgen in every process first, and expect it to hold only once all of them have the new schema", option.Name)
-	}
 }
 
 func uses(o *model.Object, option string) bool {
@@ -102,6 +98,8 @@ func (c *comparer) scheduling(old, now *model.Object) {
 		case was != nil:
 			c.note(now.Where(option), it, "%s changed from %s to %s; messages that already wait keep their old place",
 				option, orNone(fieldOf(was)), orNone(fieldOf(is)))
+		default:
+			c.note(now.Where(option), it, "%s was added; it holds once every process has the new schema", option)
 		}
 	}
 }

@@ -36,7 +36,7 @@ const (
 //	Package.Constructor[key, value, score or result](client, name, Before, Config{...}, After...)
 type Variant struct {
 	Noun                                 string // "read-write lock"
-	Package, Handle, Constructor, Config string // Package is below runtime/; Config may be empty
+	Package, Handle, Constructor, Config string // Package is below runtime/
 	Family                               Family
 	Key                                  string // the kind, as Redis keys spell it
 	Before, After                        string // options passed as arguments

@@ -17,10 +17,6 @@ type Option struct {
 	// Field: a name in a package below runtime/, true, or false for the zero value.
 	Constants map[any]string
 
-	// Upgrade is set if the first release does not know the option, which then
-	// holds only once every process has it.
-	Upgrade bool
-
 	Syntax   Syntax
 	Required bool
 	InKey    bool // its text is part of the object's Redis keys
@@ -139,11 +135,11 @@ var (
 		Doc: "Which score is the best, and has rank 1. Default highest.",
 	}
 	optWholeTTL = &Option{
-		Name: "ttl", Syntax: Duration{Least: time.Millisecond}, Field: "TTL", Upgrade: true,
+		Name: "ttl", Syntax: Duration{Least: time.Millisecond}, Field: "TTL",
 		Doc: "How long the whole object lives, from the write that finds it without a time to live.",
 	}
 	optLocalCache = &Option{
-		Name: "local_cache", Field: "LocalCache", Upgrade: true,
+		Name: "local_cache", Field: "LocalCache",
 		Syntax: CacheOptions{
 			{Name: "size", Syntax: Count{Most: math.MaxInt32}, Doc: "The most entries, over all params. Default 10000."},
 			{Name: "ttl", Syntax: Duration{Least: time.Millisecond}, Doc: "The longest that an entry is kept. Default 1m."},
@@ -155,28 +151,28 @@ var (
 // The options that schedule a queue's messages, and that make them jobs.
 var (
 	optOrderBy = &Option{
-		Name: "order_by", Field: "OrderBy", Upgrade: true,
+		Name: "order_by", Field: "OrderBy",
 		Syntax: FieldName{{Name: "rate", Syntax: OneRate{}, Field: "KeyRate", Doc: "How fast the messages of one key may start."}},
 		Doc:    "A field of the value. Messages that agree in it run one at a time, in order.",
 	}
 	optFairBy = &Option{
-		Name: "fair_by", Field: "FairBy", Upgrade: true,
+		Name: "fair_by", Field: "FairBy",
 		Syntax: FieldName{
 			{Name: "max_active", Syntax: Count{Most: math.MaxInt32}, Field: "TenantMaxActive", Doc: "How many messages of one tenant may run at once."},
 			{Name: "rate", Syntax: OneRate{}, Field: "TenantRate", Doc: "How fast the messages of one tenant may start."},
 		},
 		Doc: "A field of the value that names a tenant. Tenants with work take turns.",
 	}
-	optPriorityBy = &Option{Name: "priority_by", Syntax: FieldName{}, Field: "PriorityBy", Upgrade: true, Doc: "A bool or integer field of the value. Higher goes first."}
-	optMaxActive  = &Option{Name: "max_active", Syntax: Count{Most: math.MaxInt32}, Field: "MaxActive", Upgrade: true, Doc: "How many messages may run at once, over all consumers."}
-	optRate       = &Option{Name: "rate", Syntax: OneRate{}, Field: "Rate", Upgrade: true, Doc: "How fast messages may start over all consumers, such as 100/s."}
-	optTimeout    = &Option{Name: "timeout", Syntax: Duration{Least: time.Millisecond}, Field: "Timeout", Upgrade: true, Doc: "Ends the handler's context, and fails the attempt."}
-	optDedupe     = &Option{Name: "dedupe", Syntax: Duration{Least: time.Millisecond}, Field: "Dedupe", Upgrade: true, Doc: "How long a queue.ID stays taken after its message has ended."}
+	optPriorityBy = &Option{Name: "priority_by", Syntax: FieldName{}, Field: "PriorityBy", Doc: "A bool or integer field of the value. Higher goes first."}
+	optMaxActive  = &Option{Name: "max_active", Syntax: Count{Most: math.MaxInt32}, Field: "MaxActive", Doc: "How many messages may run at once, over all consumers."}
+	optRate       = &Option{Name: "rate", Syntax: OneRate{}, Field: "Rate", Doc: "How fast messages may start over all consumers, such as 100/s."}
+	optTimeout    = &Option{Name: "timeout", Syntax: Duration{Least: time.Millisecond}, Field: "Timeout", Doc: "Ends the handler's context, and fails the attempt."}
+	optDedupe     = &Option{Name: "dedupe", Syntax: Duration{Least: time.Millisecond}, Field: "Dedupe", Doc: "How long a queue.ID stays taken after its message has ended."}
 
-	optResult  = &Option{Name: "result", Syntax: AsValue, Upgrade: true, Doc: "The Go type that a job returns, which gives the queue Work and Result."}
-	optBatches = &Option{Name: "batches", Syntax: Flag{}, Field: "Batches", Upgrade: true, Doc: "Lets jobs be added to batches, which report when all have ended."}
+	optResult  = &Option{Name: "result", Syntax: AsValue, Doc: "The Go type that a job returns, which gives the queue Work and Result."}
+	optBatches = &Option{Name: "batches", Syntax: Flag{}, Field: "Batches", Doc: "Lets jobs be added to batches, which report when all have ended."}
 	optKeep    = &Option{
-		Name: "keep", Syntax: Duration{Least: time.Millisecond}, Field: "Keep", Upgrade: true,
+		Name: "keep", Syntax: Duration{Least: time.Millisecond}, Field: "Keep",
 		Doc: "How long a job's end and result are kept. Default 1h with result or batches.",
 	}
 )

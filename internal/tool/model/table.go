@@ -43,14 +43,6 @@ func collection(noun, key, handle, config string) []*Variant {
 	}}
 }
 
-// expiring is for a collection without a config, whose ttl is an argument.
-func expiring(noun, key, handle string) []*Variant {
-	variants := collection(noun, key, handle, "")
-	with := *variants[0]
-	with.When, with.Before, with.Constructor = "ttl", "ttl", "NewExpiring"+handle
-	return append([]*Variant{&with}, variants...)
-}
-
 func queues(noun, handle, constructor string) []*Variant {
 	plain := Variant{
 		Noun: noun, Family: Queues, Key: keyspace.Queue,
@@ -159,7 +151,7 @@ var Kinds = []*Kind{
 	},
 	{
 		Section: "sets", Suffix: "Set", Doc: "Sets of distinct values.",
-		Options: options(optMember, optWholeTTL), Variants: expiring("set", keyspace.Set, "Set"),
+		Options: options(optMember, optWholeTTL), Variants: collection("set", keyspace.Set, "Set", "SetConfig"),
 	},
 	{
 		Section: "sorted_sets", Suffix: "SortedSet", Doc: "Members ranked by a score.",
@@ -177,15 +169,15 @@ var Kinds = []*Kind{
 	},
 	{
 		Section: "geos", Suffix: "Geo", Doc: "Members with a position on Earth.",
-		Options: options(optMember, optWholeTTL), Variants: expiring("geo index", keyspace.Geo, "Geo"),
+		Options: options(optMember, optWholeTTL), Variants: collection("geo index", keyspace.Geo, "Geo", "GeoConfig"),
 	},
 	{
 		Section: "bitmaps", Suffix: "Bitmap", Doc: "Arrays of bits.",
-		Options: options(optWholeTTL), Variants: expiring("bitmap", keyspace.Bitmap, "Bitmap"),
+		Options: options(optWholeTTL), Variants: collection("bitmap", keyspace.Bitmap, "Bitmap", "BitmapConfig"),
 	},
 	{
 		Section: "hyperloglogs", Suffix: "HyperLogLog", Doc: "Estimated counts of distinct values.",
-		Options: options(optMember, optWholeTTL), Variants: expiring("HyperLogLog", keyspace.HyperLogLog, "HyperLogLog"),
+		Options: options(optMember, optWholeTTL), Variants: collection("HyperLogLog", keyspace.HyperLogLog, "HyperLogLog", "HyperLogLogConfig"),
 	},
 	{
 		Section: "queues", Suffix: "Queue", Doc: "Acknowledged work queues.", Namespace: queueNames,

@@ -81,9 +81,9 @@ func (s *Session) size(ctx context.Context, t Target, key string) (int64, error)
 	case keyspace.Counter:
 		return collection.NewCounter(s.client, t.name(), collection.CounterConfig{}).Get(ctx)
 	case keyspace.Bitmap:
-		return collection.NewBitmap(s.client, t.name()).Count(ctx)
+		return collection.NewBitmap(s.client, t.name(), collection.BitmapConfig{}).Count(ctx)
 	case keyspace.HyperLogLog:
-		return collection.NewHyperLogLog[string](s.client, t.name()).Count(ctx)
+		return collection.NewHyperLogLog[string](s.client, t.name(), collection.HyperLogLogConfig{}).Count(ctx)
 	default:
 		return s.rdb.Do(ctx, contents[kind].sizeCommand, key).Int64()
 	}

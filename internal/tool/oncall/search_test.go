@@ -99,9 +99,9 @@ bitmaps: {Bits: {}}`)})
 		}
 		for i := range 30 {
 			must(0, collection.NewMap[int](s.client, runtime.Name{Object: "Small"}, collection.Config[string]{}).Put(ctx, i, "x"))
-			must(collection.NewSet[int](s.client, runtime.Name{Object: "Set"}).Add(ctx, i))
+			must(collection.NewSet[int](s.client, runtime.Name{Object: "Set"}, collection.SetConfig{}).Add(ctx, i))
 			must(rdb.RPush(ctx, "shop:v1:list:{List}", long).Result())
-			must(collection.NewBitmap(s.client, runtime.Name{Object: "Bits"}).Set(ctx, int64(3*i), true))
+			must(collection.NewBitmap(s.client, runtime.Name{Object: "Bits"}, collection.BitmapConfig{}).Set(ctx, int64(3*i), true))
 		}
 		for _, target := range All(s.config.Schema) {
 			seen, shown := map[string]bool{}, 0

@@ -130,7 +130,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Hot = collection.NewMap[int64, Order](client, runtime.Name{Object: "Hot"}, collection.Config[Order]{LocalCache: localcache.New(10000, time.Minute)})
 	s.Profile = ProfileBucket{client: client}
 	s.History = collection.NewList[Order](client, runtime.Name{Object: "History"}, collection.ListConfig[Order]{})
-	s.Buyers = collection.NewSet[int64](client, runtime.Name{Object: "Buyers", Slot: "sale"})
+	s.Buyers = collection.NewSet[int64](client, runtime.Name{Object: "Buyers", Slot: "sale"}, collection.SetConfig{})
 	s.Usage = collection.NewSortedSet[int64, int64](client, runtime.Name{Object: "Usage"}, collection.SortedSetConfig{})
 	s.Visits = collection.NewCounter(client, runtime.Name{Object: "Visits"}, collection.CounterConfig{})
 	s.Jobs = queue.New[[]byte](client, runtime.Name{Object: "Jobs"}, queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
