@@ -109,7 +109,7 @@ func (l *loader) syntaxAdvice(pos model.Pos, message string) string {
 		return " (remove the Markdown fence)"
 	case strings.Contains(line, "redis_key") && strings.Contains(line, "{"):
 		return " (put a redis_key with braces in quotes)"
-	case strings.Contains(line, "cron:") && strings.Contains(line, "*") && !strings.ContainsAny(line, `"'`):
+	case strings.Contains(line, "cron:") && strings.ContainsAny(line, "*@?") && !strings.ContainsAny(line, `"'`):
 		return ` (put a cron expression in quotes: "*/5 * * * *")`
 	case strings.Contains(message, "mapping values are not allowed"):
 		return ` (check the indentation, and put text that holds ": " in quotes)`
@@ -177,7 +177,7 @@ const (
 )
 
 // An aliasCheck refuses cycles and explosions before anything follows an
-// alias, and reports duplicate keys on its way.
+// alias, and reports duplicate keys and cut values on its way.
 type aliasCheck struct {
 	*report
 	weights map[*yaml.Node]int // of the anchored nodes that are complete
@@ -201,6 +201,9 @@ func (c *aliasCheck) weigh(n *yaml.Node) int {
 		}
 		return weight
 	}
+	if n.Kind == yaml.MappingNode {
+		c.rejoin(n)
+	}
 	weight := nodeWeight + len(n.Value)
 	for _, child := range n.Content {
 		weight += c.weigh(child)
@@ -212,6 +215,31 @@ func (c *aliasCheck) weigh(n *yaml.Node) int {
 		c.duplicates(n)
 	}
 	return weight
+}
+
+// rejoin reports a cron expression or a rate that YAML has cut at its commas, and puts it together again.
+func (c *aliasCheck) rejoin(mapping *yaml.Node) {
+	plain := func(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 && n.Anchor == "" }
+	var kept []*yaml.Node
+	for rest := mapping.Content; len(rest) > 0; {
+		key, value := rest[0], rest[1]
+		kept, rest = append(kept, key, value), rest[2:]
+		if key.Value != "cron" && key.Value != "rate" || !plain(value) || isNull(value) {
+			continue
+		}
+		parts := []string{value.Value}
+		for last := value; len(rest) > 0 && plain(rest[0]) && plain(rest[1]) && rest[1].Value == ""; last, rest = rest[0], rest[2:] {
+			if rest[0].Line != last.Line || rest[0].Column != last.Column+utf8.RuneCountInString(last.Value)+1 {
+				break
+			}
+			parts = append(parts, rest[0].Value)
+		}
+		if len(parts) > 1 {
+			value.Value = strings.Join(parts, ",")
+			c.errorf(position(value), "", "inside braces, YAML ends a value at a comma; write %s, in quotes", phrase.Quote(value.Value))
+		}
+	}
+	mapping.Content = kept
 }
 
 func (c *aliasCheck) duplicates(mapping *yaml.Node) {

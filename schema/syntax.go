@@ -198,8 +198,14 @@ var unitWords = strings.NewReplacer(" ", "",
 	"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h", "hrs", "h", "hr", "h",
 	"days", "d", "day", "d", "weeks", "w", "week", "w")
 
+// unclearDuration matches what respelling could turn into another length: "1 5s", or an M that may be a month.
+var unclearDuration = regexp.MustCompile(`[0-9.] +[0-9.]|[0-9] *M\b`)
+
 // respellDuration returns Go's spelling of "30 sec" or "7d", or "".
 func respellDuration(s string) string {
+	if unclearDuration.MatchString(s) {
+		return ""
+	}
 	s = unitWords.Replace(strings.ToLower(s))
 	if m := daysOrWeeks.FindStringSubmatch(s); m != nil {
 		n, _ := strconv.Atoi(m[1]) // four digits at most

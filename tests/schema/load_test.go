@@ -75,25 +75,28 @@ func repeat(n int, format string) string {
 
 func TestRefusals(t *testing.T) {
 	for name, tc := range map[string]struct{ body, want string }{
-		"size":             {"#" + strings.Repeat("x", 4<<20), "rgen.yaml:1:1: the schema is larger than the limit of 4 MiB"},
-		"objects":          {"locks:\n" + repeat(5000, "  A%[1]d:\n") + "counters:\n" + repeat(5001, "  B%[1]d:\n"), "counters.B5000: the schema has more than the limit of 10000 objects"},
-		"params":           {"locks:\n  A:\n    params:\n" + repeat(101, "      p%[1]d: int\n"), "locks.A.params: more than the limit of 100 params"},
-		"one long line":    {"locks: {" + repeat(2000, "A%[1]d: {leese: 1s}, ") + "}", "| ..."},
-		"type nesting":     {`buckets: {A: {value: "` + strings.Repeat("[]", 33) + `int"}}`, "limit of 32 levels"},
-		"endless type":     {`buckets: {A: {value: "` + strings.Repeat("*", 1<<20) + `int"}}`, "deeper than 32 levels"},
-		"struct nesting":   {"types:\n" + repeat(33, "  T%d: {next: T%d}\n"), "types.T0: structs are nested deeper than the limit of 32 levels"},
-		"struct size":      {"types:\n" + repeat(22, "  T%[1]d: {a: T%[2]d, b: T%[2]d}\n"), "types.T1: the struct holds more than the limit"},
-		"YAML nesting":     {"x-a: " + strings.Repeat("[", 1<<20), "depth"},
-		"alias explosion":  {"x-a: &a0 [x]\n" + repeat(60, "x-%[2]d: &a%[2]d [*a%[1]d, *a%[1]d]\n"), "aliases expand the schema too far"},
-		"merge explosion":  {"x-a: &a0 {}\n" + repeat(60, "x-%[2]d: &a%[2]d {<<: [*a%[1]d, *a%[1]d]}\n") + "locks: *a60", "aliases expand the schema too far"},
-		"text explosion":   {"x-a: &a " + strings.Repeat("x", 1<<20) + "\nlocks:\n" + repeat(40, "  A%[1]d: {doc: *a}\n"), "aliases expand the schema too far"},
-		"shared params":    {"x-p: &p {" + repeat(100, "p%[1]d: int, ") + "}\nlocks:\n" + repeat(4500, "  A%[1]d: {params: *p}\n"), "repeats too much"},
-		"shared fields":    {"x-f: &f {" + repeat(100, "f%[1]d: int, ") + "}\ntypes:\n" + repeat(4500, "  T%[1]d: *f\n"), "repeats too much"},
-		"shared groups":    {"x-g: &g [" + repeat(200, "g%[1]d, ") + "]\ntopics:\n" + repeat(4000, "  T%[1]d: {value: int, groups: *g}\n"), "repeats too much"},
-		"shared long type": {"x-t: &t P[" + strings.Repeat("a,", 1000) + "a]\nbuckets:\n" + repeat(4000, "  B%[1]d: {value: *t}\n"), "repeats too much"},
-		"shared doc":       {"x-d: &d " + strings.Repeat("x", 10_000) + "\nlocks:\n" + repeat(2000, "  A%[1]d: {doc: *d}\n"), "repeats too much"},
-		"bare cron":        {"schedules:\n  A:\n    cron: */5 * * * *", "put a cron expression in quotes"},
-		"many errors":      {"locks:\n" + repeat(2000, "  A%[1]d: {leese: 1s}\n"), "stopped after 1000 errors"},
+		"size":              {"#" + strings.Repeat("x", 4<<20), "rgen.yaml:1:1: the schema is larger than the limit of 4 MiB"},
+		"objects":           {"locks:\n" + repeat(5000, "  A%[1]d:\n") + "counters:\n" + repeat(5001, "  B%[1]d:\n"), "counters.B5000: the schema has more than the limit of 10000 objects"},
+		"params":            {"locks:\n  A:\n    params:\n" + repeat(101, "      p%[1]d: int\n"), "locks.A.params: more than the limit of 100 params"},
+		"one long line":     {"locks: {" + repeat(2000, "A%[1]d: {leese: 1s}, ") + "}", "| ..."},
+		"type nesting":      {`buckets: {A: {value: "` + strings.Repeat("[]", 33) + `int"}}`, "limit of 32 levels"},
+		"endless type":      {`buckets: {A: {value: "` + strings.Repeat("*", 1<<20) + `int"}}`, "deeper than 32 levels"},
+		"struct nesting":    {"types:\n" + repeat(33, "  T%d: {next: T%d}\n"), "types.T0: structs are nested deeper than the limit of 32 levels"},
+		"struct size":       {"types:\n" + repeat(22, "  T%[1]d: {a: T%[2]d, b: T%[2]d}\n"), "types.T1: the struct holds more than the limit"},
+		"YAML nesting":      {"x-a: " + strings.Repeat("[", 1<<20), "depth"},
+		"alias explosion":   {"x-a: &a0 [x]\n" + repeat(60, "x-%[2]d: &a%[2]d [*a%[1]d, *a%[1]d]\n"), "aliases expand the schema too far"},
+		"merge explosion":   {"x-a: &a0 {}\n" + repeat(60, "x-%[2]d: &a%[2]d {<<: [*a%[1]d, *a%[1]d]}\n") + "locks: *a60", "aliases expand the schema too far"},
+		"text explosion":    {"x-a: &a " + strings.Repeat("x", 1<<20) + "\nlocks:\n" + repeat(40, "  A%[1]d: {doc: *a}\n"), "aliases expand the schema too far"},
+		"shared params":     {"x-p: &p {" + repeat(100, "p%[1]d: int, ") + "}\nlocks:\n" + repeat(4500, "  A%[1]d: {params: *p}\n"), "repeats too much"},
+		"shared fields":     {"x-f: &f {" + repeat(100, "f%[1]d: int, ") + "}\ntypes:\n" + repeat(4500, "  T%[1]d: *f\n"), "repeats too much"},
+		"shared groups":     {"x-g: &g [" + repeat(200, "g%[1]d, ") + "]\ntopics:\n" + repeat(4000, "  T%[1]d: {value: int, groups: *g}\n"), "repeats too much"},
+		"shared long type":  {"x-t: &t P[" + strings.Repeat("a,", 1000) + "a]\nbuckets:\n" + repeat(4000, "  B%[1]d: {value: *t}\n"), "repeats too much"},
+		"shared doc":        {"x-d: &d " + strings.Repeat("x", 10_000) + "\nlocks:\n" + repeat(2000, "  A%[1]d: {doc: *d}\n"), "repeats too much"},
+		"bare shorthand":    {"schedules:\n  A:\n    cron: @daily", "put a cron expression in quotes"},
+		"cron with commas":  {"schedules:\n  A: {cron: 0 9 * * 1,3,5, zone: UTC}", `write "0 9 * * 1,3,5", in quotes`},
+		"commas and a star": {"schedules:\n  A: {cron: 0,30 9 * * *}", `write "0,30 9 * * *", in quotes`},
+		"bare cron":         {"schedules:\n  A:\n    cron: */5 * * * *", "put a cron expression in quotes"},
+		"many errors":       {"locks:\n" + repeat(2000, "  A%[1]d: {leese: 1s}\n"), "stopped after 1000 errors"},
 
 		"Latin-1":             {"locks:\n  A: {doc: caf\xe9 au lait}", "rgen.yaml:3:1"},
 		"tab":                 {"locks:\n\tA: {}", "rgen.yaml:3:1: invalid YAML: found character that cannot start any token (indent with spaces"},
@@ -239,5 +242,21 @@ func TestManualCoversTheTable(t *testing.T) {
 func TestZeroSchemaNamesNoPackage(t *testing.T) {
 	if got := new(schema.Schema).Package(); got != "" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestCronThatIsCutAtItsCommasHasOneError(t *testing.T) {
+	_, err := schema.Parse("rgen.yaml", []byte("version: 1\nschedules:\n  A: {cron: 0,5 1,5,9 * * mon,wed, missed: all}"))
+	if text := fmt.Sprint(err); strings.Count(text, "rgen.yaml:") != 1 || !strings.Contains(text, `write "0,5 1,5,9 * * mon,wed", in quotes`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAdviceKeepsTheLengthOfADuration(t *testing.T) {
+	for _, text := range []string{"1M", "1 5s", "1,5s"} {
+		_, err := schema.Parse("rgen.yaml", []byte("version: 1\nschedules:\n  A:\n    every: "+text))
+		if err == nil || strings.Contains(err.Error(), "did you mean") {
+			t.Errorf("%s: got %v", text, err)
+		}
 	}
 }
