@@ -45,6 +45,7 @@ type Op struct {
 	name   string
 	mode   Mode
 	grants bool
+	urgent bool
 	script func() *program
 }
 
@@ -58,6 +59,9 @@ func Load(fsys fs.FS, name string, mode Mode) *Op {
 
 // Granting marks an operation that hands out what a server must not evict: a hold, a message or an id.
 func (op *Op) Granting() *Op { op.grants = true; return op }
+
+// Urgent marks a small WritesWhenFull operation that makes its whole commit run on a full server.
+func (op *Op) Urgent() *Op { op.urgent = true; return op }
 
 // Source returns the whole script that performs the operation.
 func (op *Op) Source() string { return op.script().text.(string) }
@@ -79,6 +83,9 @@ func combined(ops []*Op) *Op {
 	}
 	op, ok := combinations.Load(names.String())
 	if !ok {
+		if slices.ContainsFunc(ops, func(op *Op) bool { return op.urgent }) {
+			mode = WritesWhenFull
+		}
 		script := sync.OnceValue(func() *program { return assemble(mode, true, ops...) })
 		op, _ = combinations.LoadOrStore(names.String(), &Op{name: "atomic", mode: mode, script: script})
 	}
