@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/engine/watchdog"
 )
@@ -70,7 +72,7 @@ func (e *entry[V]) getOrLoad(ctx context.Context, load func(context.Context) (V,
 			return value, false, err
 		}
 		var m *marker
-		err = e.Client.Await(ctx, e.keys[1]+":"+e.field, func() (done bool, again time.Duration, err error) {
+		err = e.Client.Await(ctx, core.Wait{Channel: notify.Channel{Name: e.keys[1] + ":" + e.field}}, func() (done bool, again time.Duration, err error) {
 			if value, done, err = e.value(ctx); done || err != nil {
 				return true, 0, err
 			}

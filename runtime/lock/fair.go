@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -157,38 +158,45 @@ func millisArg(d time.Duration) any {
 
 // await keeps the ticket's place until it is admitted, starting from Redis's first reply.
 func (f *fairLock) await(ctx context.Context, r *request, t *ticket, reply string) error {
-	client, window := f.obj.Client, f.window()
-	for {
-		answer := script.Int(reply)
-		if answer > 0 {
-			t.token = answer
-			return nil
+	if t.token = max(script.Int(reply), 0); t.token > 0 {
+		return nil
+	}
+	var failure error
+	window := f.window()
+	err := f.obj.Client.Await(ctx, core.Wait{Signal: t.inbox.wakeup(t)}, func() (bool, time.Duration, error) {
+		if t.queued {
+			if reply, failure = f.lookAgain(ctx, r, t); failure != nil || t.token > 0 {
+				return true, 0, nil
+			}
 		}
 		t.queued = true
 		sleep := window/3 - time.Since(t.sent)
 		if reply != "" {
-			sleep = min(sleep, time.Duration(1-answer)*time.Millisecond)
+			sleep = min(sleep, time.Duration(1-script.Int(reply))*time.Millisecond)
 		}
 		sleep, left := r.capSleep(sleep)
 		if !left {
-			return errTimedOut
+			failure = errTimedOut
+		} else if t.inbox.needsSlot(t) {
+			t.inbox.listenInSlot(t)
 		}
-		if err := client.Sleep(ctx, t.inbox.wakeup(t), sleep); err != nil {
-			return interrupted(err, 0)
-		}
+		return !left, sleep, nil
+	})
+	return cmp.Or(failure, interrupted(err, 0))
+}
 
-		// A place that was handed the lock is a hold as it stands, unless that needs confirming.
-		token := t.inbox.grant(t)
-		if token > 0 && r.fixed == 0 && client.Settings().Replicas == 0 && time.Since(t.sent) < window/2 {
-			t.token, t.granted = token, window
-			return nil
-		}
-		if _, left := r.capSleep(0); !left && token == 0 {
-			return errTimedOut
-		}
-		var err error
-		if reply, err = t.renewPlace(ctx, window); err != nil {
-			return err
-		}
+// lookAgain gives a waiting ticket its token if it has been admitted, and else renews its place.
+func (f *fairLock) lookAgain(ctx context.Context, r *request, t *ticket) (reply string, err error) {
+	// A place that was handed the lock is a hold as it stands, unless that needs confirming.
+	token, window := t.inbox.grant(t), f.window()
+	if token > 0 && r.fixed == 0 && f.obj.Client.Settings().Replicas == 0 && time.Since(t.sent) < window/2 {
+		t.token, t.granted = token, window
+		return "", nil
 	}
+	if _, left := r.capSleep(0); !left && token == 0 {
+		return "", errTimedOut
+	}
+	reply, err = t.renewPlace(ctx, window)
+	t.token = max(script.Int(reply), 0)
+	return reply, err
 }

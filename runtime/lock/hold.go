@@ -13,9 +13,6 @@ import (
 	"github.com/rgen/rgen/runtime"
 )
 
-// errCommitting puts off the verdict on a renewal that may have come just after a commit's Unlock.
-var errCommitting = errors.New("the reply to a commit will tell whether the lock was lost")
-
 // protocol is how one kind of lock keeps and ends a hold in Redis.
 type protocol interface {
 	// renew is watchdog.Holder's Renew.
@@ -36,9 +33,7 @@ type hold struct {
 	lease    watchdog.Lease
 	began    time.Time
 	unlocked atomic.Bool
-
-	committing atomic.Bool // a commit with its Unlock is in flight
-	reported   atomic.Bool // set by the first of start and Drop, so that observers hear of both or neither
+	reported atomic.Bool // set by the first of start and Drop, so that observers hear of both or neither
 }
 
 // start begins the hold. Its context has the values of ctx, and ends with the holds that the
@@ -52,7 +47,7 @@ func (h *hold) start(ctx context.Context, r *request, terms watchdog.Terms) erro
 	}
 	terms.IsLock = true
 	h.obj.Client.Renewer().Start(ctx, &h.lease, h, terms)
-	if !h.lease.Live() || h.reported.Swap(true) {
+	if !h.lease.Enter(watchdog.Caller) || h.reported.Swap(true) {
 		return h.notHandedOut()
 	}
 	h.obj.Emit(core.Acquired, h.began.Sub(r.began), nil)
@@ -62,6 +57,7 @@ func (h *hold) start(ctx context.Context, r *request, terms watchdog.Terms) erro
 // notHandedOut returns the error for a hold that was lost before its caller got it. That is never
 // ErrLost, because nothing was done under it.
 func (h *hold) notHandedOut() error {
+	h.lease.Stop()
 	if errors.Is(h.lease.Lost(), runtime.ErrClosed) {
 		return runtime.ErrClosed
 	}
@@ -87,14 +83,7 @@ func (h *hold) is(o *core.Object) bool { return h.obj.Client == o.Client && h.ob
 
 // Renew, Loss and Drop make a hold a watchdog.Holder.
 func (h *hold) Renew(b *watchdog.Batch, term time.Duration, done func(error)) {
-	observed := h.obj.Renewing(done)
-	h.proto.renew(b, term, func(err error) {
-		if errors.Is(err, watchdog.ErrGone) && h.committing.Load() {
-			done(errCommitting)
-		} else {
-			observed(err)
-		}
-	})
+	h.proto.renew(b, term, h.obj.Renewing(done))
 }
 
 func (h *hold) Loss(reason error) error { return h.obj.Fail("hold", lost(reason)) }
@@ -135,6 +124,7 @@ func (h *hold) stop() error {
 	}
 	if err := h.obj.Client.Enter(); err != nil {
 		h.lease.Lose(err)
+		h.lease.Stop()
 		return h.lease.Lost()
 	}
 	if !h.lease.Stop() {
@@ -159,6 +149,9 @@ func (h *hold) released(err error) error {
 // run calls fn under the hold, and unlocks when it returns or panics. Of the errors of the unlock
 // it reports only a loss: after any other the work was still done under the lock, which expires.
 func (h *hold) run(ctx context.Context, fn func(context.Context) error) (err error) {
+	if !h.lease.Enter(watchdog.Function) {
+		return h.obj.Fail("Do", h.notHandedOut())
+	}
 	defer func() {
 		if unlockErr := h.unlock(ctx); errors.Is(unlockErr, ErrLost) {
 			err = errors.Join(unlockErr, err)

@@ -221,19 +221,35 @@ func TestAHoldEndsWithTheOneAroundIt(t *testing.T) {
 	})
 }
 
-func TestCloseGivesBackAndEndsWaits(t *testing.T) {
+func TestCloseEndsWaitsAndLeavesAHoldThatIsNotUnlockedToItsLease(t *testing.T) {
 	eachKind(t, func(t *testing.T, w world) {
 		ctx, p := t.Context(), w.process()
 		m := p.orders(time.Hour)
 		h := must(m.lock(ctx))
 		waiter := queue(t, m.lock)
-		time.Sleep(100 * time.Millisecond)
 		wantErr(t, p.Close(), nil)
 		wantErr(t, waiter.error(t), runtime.ErrClosed)
 		wantErr(t, context.Cause(h.Context()), runtime.ErrClosed)
+		wantErr(t, errOf(w.process().orders(0).try(ctx)), lock.ErrBusy)
 		wantErr(t, h.Unlock(ctx), lock.ErrLost)
 		wantErr(t, errOf(m.lock(ctx)), runtime.ErrClosed)
-		queue(t, w.process().orders(0).lock).result(t)
+	})
+}
+
+func TestCloseGivesBackALockOnceItsFunctionHasReturned(t *testing.T) {
+	eachKind(t, func(t *testing.T, w world) {
+		p, rival := w.process(), w.process().orders(0)
+		wantErr(t, must(rival.lock(t.Context())).Unlock(t.Context()), nil)
+		var closing *call[any]
+		err := p.orders(time.Hour).Do(t.Context(), func(ctx context.Context) error {
+			closing = begin(func() (any, error) { return nil, p.Close() })
+			await(t, ctx.Done())
+			wantErr(t, errOf(rival.lock(t.Context(), lock.Wait(300*time.Millisecond))), lock.ErrBusy)
+			return nil
+		})
+		wantErr(t, err, runtime.ErrClosed)
+		closing.result(t)
+		queue(t, rival.lock).result(t)
 	})
 }
 

@@ -74,9 +74,6 @@ func (in *inbox) remove(t *ticket) {
 
 // wakeup returns what a waiting ticket sleeps on.
 func (in *inbox) wakeup(t *ticket) notify.Signal {
-	if in.needsSlot(t) {
-		in.listenInSlot(t)
-	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return t.signal()

@@ -58,7 +58,7 @@ func (l Latch) TrySet(ctx context.Context, count int) (set bool, err error) {
 // open latch it does nothing and returns zero, and on one that has just expired it returns ErrExpired.
 func (l Latch) CountDown(ctx context.Context) (left int, err error) {
 	err = l.obj.Do(ctx, "CountDown", func(ctx context.Context) error {
-		reply, err := l.send(ctx, latchDownOp)
+		reply, err := l.send(ctx, latchDownOp, l.obj.Client.Hub().Reach())
 		left = max(int(script.Int(reply))-1, 0)
 		return err
 	})
@@ -78,7 +78,8 @@ func (l Latch) Count(ctx context.Context) (int, error) {
 func (l Latch) Wait(ctx context.Context) error {
 	return l.obj.Do(ctx, "Wait", func(ctx context.Context) error {
 		var generation []any
-		return l.obj.Client.Await(ctx, l.obj.Key, func() (bool, time.Duration, error) {
+		opening := core.Wait{Channel: notify.Channel{Name: l.obj.Key, Sharded: true}}
+		return l.obj.Client.Await(ctx, opening, func() (bool, time.Duration, error) {
 			reply, err := l.send(ctx, latchInfoOp, generation...)
 			if err != nil || reply == "" {
 				return true, 0, err

@@ -130,7 +130,8 @@ func (m *QuorumMutex) acquire(ctx, values context.Context, r *request) (*Hold, e
 	quorum := quorumServersOf(m.obj.Client)
 	granted, _ := r.term(m.lease)
 	var spread time.Duration // of the jitter after split votes
-	return r.compete(ctx, m.obj.Client, quorum.hubs, m.obj.Key, func(waited bool) (*Hold, time.Duration, error) {
+	releases := core.Wait{Channel: notify.Channel{Name: m.obj.Key}, Hubs: quorum.hubs()}
+	return r.compete(ctx, m.obj.Client, releases, func(waited bool) (*Hold, time.Duration, error) {
 		h, sent := newQuorumHold(&m.obj, quorum), time.Now()
 		t, err := h.run(ctx, granted, waited)
 		took := time.Since(sent)

@@ -118,14 +118,9 @@ func (m *RedissonMutex) acquire(ctx, values context.Context, r *request) (*Hold,
 	}
 	c := m.obj.Client
 	granted, _ := r.term(m.config.Lease)
-	channel := redissonChannel(m.obj.Key)
-	hubs := func() []*notify.Hub {
-		if shard := c.Hub().Shard(channel); shard != nil { // on a Cluster, Redisson unlocks with SPUBLISH
-			return []*notify.Hub{c.Hub(), shard}
-		}
-		return []*notify.Hub{c.Hub()}
-	}
-	return r.compete(ctx, c, hubs, channel, func(waited bool) (*Hold, time.Duration, error) {
+	// On a Cluster, Redisson unlocks with SPUBLISH.
+	releases := core.Wait{Channel: notify.Channel{Name: redissonChannel(m.obj.Key), Sharded: true}}
+	return r.compete(ctx, c, releases, func(waited bool) (*Hold, time.Duration, error) {
 		h := new(redissonHold)
 		h.hold.obj, h.hold.proto = m.obj, h
 		args := []any{script.Millis(granted)}

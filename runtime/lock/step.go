@@ -68,19 +68,15 @@ func (t *ticket) guardedStep(verb string, op *script.Op) (core.TxStep, error) {
 
 func (t *ticket) unlockStep() (core.TxStep, error) {
 	step, err := t.guardedStep("Unlock", releaseStepOp)
-	steps := []script.Step{step.Step}
-	step.Build = func(context.Context) ([]script.Step, error) {
-		t.hold.committing.Store(true)
-		return steps, nil
+	if err == nil {
+		step.Ends, step.Ended = &t.hold.lease, t.commitEnded
 	}
-	step.Ended = t.commitEnded
 	return step, err
 }
 
 // commitEnded ends the hold if a commit with its Unlock has, or may have, handed the lock on.
 func (t *ticket) commitEnded(err error) {
 	h := &t.hold
-	defer h.committing.Store(false)
 	if !mayHaveRun(err) || h.unlocked.Swap(true) || !h.lease.Stop() {
 		return
 	}
@@ -104,7 +100,10 @@ type LatchTx struct {
 // open latch it does nothing, and on one that has just expired it fails the commit with ErrExpired.
 func (t LatchTx) CountDown() {
 	t.tx.Add(core.TxStep{
-		Object: t.latch.obj, Verb: "CountDown", Step: t.latch.step(latchDownOp),
+		Object: t.latch.obj, Verb: "CountDown",
+		Build: func(context.Context) ([]script.Step, error) {
+			return []script.Step{t.latch.step(latchDownOp, t.latch.obj.Client.Hub().Reach())}, nil
+		},
 		Explain: func(script.Refusal) error { return ErrExpired },
 	}, nil)
 }

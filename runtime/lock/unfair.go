@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
-	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/engine/watchdog"
 )
 
@@ -32,8 +31,8 @@ func (h *hold) begin(ctx context.Context, r *request, sent time.Time, lease time
 // It fails with errTooSlow if its grant ran out on the way.
 type attempt func(waited bool) (h *Hold, again time.Duration, err error)
 
-// compete repeats an attempt whenever one of the hubs announces a release on the channel.
-func (r *request) compete(ctx context.Context, c *core.Client, hubs func() []*notify.Hub, channel string, try attempt) (*Hold, error) {
+// compete repeats an attempt whenever a release is announced.
+func (r *request) compete(ctx context.Context, c *core.Client, releases core.Wait, try attempt) (*Hold, error) {
 	if r.permits > 1 {
 		return nil, errPermits
 	}
@@ -42,7 +41,7 @@ func (r *request) compete(ctx context.Context, c *core.Client, hubs func() []*no
 		failure error
 		waited  bool
 	)
-	err := c.AwaitOn(ctx, hubs, channel, func() (bool, time.Duration, error) {
+	err := c.Await(ctx, releases, func() (bool, time.Duration, error) {
 		var again time.Duration
 		for held, again, failure = try(waited); r.triesAgainAfter(failure); {
 			held, again, failure = try(waited)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/runtime"
@@ -37,7 +38,7 @@ func (e *engine) withRoom(ctx context.Context, count int, needsRoom bool, add fu
 		full = true
 	}
 	leave := func(string, error) { e.obj.Client.Sender().Start(e.roomCall(place, 0)) }
-	err = e.obj.Client.Await(ctx, e.roomChannel(), func() (bool, time.Duration, error) {
+	err = e.obj.Client.Await(ctx, core.Wait{Channel: notify.Channel{Name: e.roomChannel()}}, func() (bool, time.Duration, error) {
 		reply, err := e.obj.Send(ctx, e.roomCall(place, placeTerm).Undo(leave))
 		if errors.Is(err, runtime.ErrOutcomeUnknown) { // of the place, and not of the messages
 			return true, 0, fmt.Errorf("%w: %s", runtime.ErrUnavailable, err.Error())

@@ -45,7 +45,12 @@ func TestCloseLeavesNothing(t *testing.T) {
 				waiting sync.WaitGroup
 			)
 			for _, take := range []taker{takeWriter, takePermits, takeBoth, takeRedisson, takeQuorum} {
-				held = append(held, must(take(patient(t), c)).Context())
+				h := must(take(patient(t), c))
+				held = append(held, h.Context())
+				waiting.Go(func() {
+					<-h.Context().Done()
+					is(t, "Unlock", h.Unlock(ctx), runtime.ErrClosed)
+				})
 				waiting.Go(func() { is(t, "a wait for a lock", done(take(ctx, c)).err, runtime.ErrClosed) })
 			}
 			must(c.Queue.Offer(ctx, 1))
@@ -80,6 +85,7 @@ func TestCloseReturnsWithRedisBlackHoled(t *testing.T) {
 	everywhere(t, func(t *testing.T, top redistest.Topology) {
 		c := newSite(t, top, longLease).connect()
 		l := must(c.Mutex.Lock(ctx))
+		context.AfterFunc(l.Context(), func() { _ = l.Unlock(ctx) })
 		c.proxy.BlackHole()
 		closed := deadline(t, 3*time.Second+prompt, "Close")
 		is(t, "Close", c.Close(), runtime.ErrUnavailable)

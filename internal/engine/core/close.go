@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/script"
@@ -27,15 +28,16 @@ func (c *Client) Enter() error {
 // Exit ends what Enter began.
 func (c *Client) Exit() { c.active.Add(-1) }
 
-// Close ends all leases and waits, gives back what they held, and disconnects.
+// Close ends all leases and waits, gives back what their users have let go, and disconnects.
 func (c *Client) Close() (err error) {
 	c.close.Do(func() {
 		c.unfollow()
 		c.begin(script.ErrClosed)
-		c.renewer.Close(script.ErrClosed)
-
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
+		if left := c.renewer.Close(script.ErrClosed); left > 0 {
+			c.settings.Logger.Warn("locks or messages were still in use at Close, and are left to expire", "", slog.Int("leases", left))
+		}
 		for !c.settled() && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 )
 
 const (
@@ -34,13 +35,16 @@ type TxStep struct {
 	// Explain turns a refusal into the commit's error. It may be nil if the step never refuses.
 	Explain func(script.Refusal) error
 
+	// Ends is the lease that the step unlocks or settles, if any. Applied or Ended stops it.
+	Ends *watchdog.Lease
+
 	// Sent, if set, is called after each attempt at the commit, whatever its outcome.
 	Sent func()
 
 	// Applied, if set, is called after the commit has succeeded.
 	Applied func()
 
-	// Ended, if set, is called with the outcome of the Atomic that the step is part of.
+	// Ended, if set, is called with the outcome of the commit.
 	Ended func(error)
 }
 
@@ -123,17 +127,32 @@ func (c *Client) Atomic(ctx context.Context, build func(*Tx)) error {
 	}
 	ctx, end := o.Observe(ctx, "Atomic", nil)
 	err := c.Commit(ctx, tx.steps...)
-	for i := range tx.steps {
-		if ended := tx.steps[i].Ended; ended != nil {
-			ended(err)
-		}
-	}
 	end(err)
 	return err
 }
 
 // Commit applies steps, all or none. Its error names the step at fault, or else the first.
 func (c *Client) Commit(ctx context.Context, steps ...TxStep) error {
+	committing(steps, +1)
+	defer committing(steps, -1)
+	err := c.commit(ctx, steps)
+	for i := range steps {
+		if ended := steps[i].Ended; ended != nil {
+			ended(err)
+		}
+	}
+	return err
+}
+
+func committing(steps []TxStep, change int32) {
+	for i := range steps {
+		if l := steps[i].Ends; l != nil {
+			l.Committing(change)
+		}
+	}
+}
+
+func (c *Client) commit(ctx context.Context, steps []TxStep) error {
 	for rebuilds := 0; ; rebuilds++ {
 		all := make([]script.Step, 0, len(steps))
 		owners := make([]int, 0, len(steps))

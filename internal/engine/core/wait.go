@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,43 +13,64 @@ import (
 // grace is how long a call that lets go of something still waits for Redis once its ctx has ended.
 const grace = 500 * time.Millisecond
 
-// Await calls try until that is done or fails. In between it waits for a message on the channel,
-// for as long as try asks, or for notify.Fallback, whichever comes first. It subscribes only if the
-// first try is not enough.
-func (c *Client) Await(ctx context.Context, channel string, try func() (done bool, again time.Duration, err error)) error {
-	return c.AwaitOn(ctx, func() []*notify.Hub { return []*notify.Hub{c.Hub()} }, channel, try)
+// Wait says what wakes a waiter, besides its timer and a jump of a test server's clock.
+type Wait struct {
+	Channel notify.Channel // a message on it, if it has a name
+	Hubs    []*notify.Hub  // that hear the channel; by default the client's
+	Signal  notify.Signal  // which others may ring; it may be nil
+
+	// ListenFirst subscribes before the first look. That saves a look where the first is seldom enough.
+	ListenFirst bool
 }
 
-// AwaitOn is Await for a message on any of several hubs. It asks which they are before each wait.
-func (c *Client) AwaitOn(ctx context.Context, hubs func() []*notify.Hub, channel string,
-	try func() (done bool, again time.Duration, err error),
-) error {
-	var (
-		news      notify.Signal
-		listening []*notify.Hub
-	)
-	forget := func() {
-		for _, hub := range listening {
-			hub.Forget(channel, news)
+// Await calls look until that is done or fails. In between it sleeps until it is woken, for as long as
+// look asks at most. With a channel, that is never longer than notify.Fallback.
+func (c *Client) Await(ctx context.Context, w Wait, look func() (done bool, again time.Duration, err error)) error {
+	listening := false
+	defer func() {
+		if listening {
+			for _, hub := range w.Hubs {
+				hub.Forget(w.Channel.Name, w.Signal)
+			}
+		}
+	}()
+	if w.ListenFirst {
+		listening = w.listen(c)
+		select {
+		case <-w.Signal: // the first look covers it
+		default:
 		}
 	}
-	defer forget()
 	for {
-		done, again, err := try()
+		jumped := c.Jumped()
+		done, again, err := look()
 		if done || err != nil {
 			return err
 		}
-		if now := hubs(); !slices.Equal(now, listening) {
-			forget()
-			news, listening = notify.NewSignal(), now
-			for _, hub := range listening {
-				hub.Listen(channel, news)
-			}
+		if listening = listening || w.listen(c); listening {
+			again = min(again, notify.Fallback)
 		}
-		if err := c.Sleep(ctx, news, min(again, notify.Fallback)); err != nil {
+		if err := c.sleep(ctx, w.Signal, jumped, again); err != nil {
 			return err
 		}
 	}
+}
+
+// listen subscribes to the channel, and reports whether there is one.
+func (w *Wait) listen(c *Client) bool {
+	if w.Channel.Name == "" {
+		return false
+	}
+	if w.Signal == nil {
+		w.Signal = notify.NewSignal()
+	}
+	if w.Hubs == nil {
+		w.Hubs = []*notify.Hub{c.Hub()}
+	}
+	for _, hub := range w.Hubs {
+		hub.ListenTo(w.Channel, w.Signal)
+	}
+	return true
 }
 
 // SendDetached makes a request that must go out even if ctx has ended, such as an unlock. Once ctx has

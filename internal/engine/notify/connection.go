@@ -182,9 +182,7 @@ func (h *Hub) dispatch(event any) {
 	switch event := event.(type) {
 	case *redis.Message:
 		if c := h.channels[event.Channel]; c != nil {
-			for l := range c.listeners {
-				l.Message(event.Payload)
-			}
+			c.deliver(event.Payload)
 		}
 	case *redis.Subscription:
 		c := h.channels[event.Channel]
@@ -192,9 +190,7 @@ func (h *Hub) dispatch(event any) {
 		case c == nil:
 		case event.Kind == "subscribe" || event.Kind == "ssubscribe":
 			c.subscribed = time.Now()
-			for l := range c.listeners {
-				l.Subscribed()
-			}
+			c.wake()
 		case event.Kind == "sunsubscribe": // which a server sends by itself when a slot leaves it
 			c.subscribed = time.Time{}
 		}

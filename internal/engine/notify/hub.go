@@ -6,6 +6,7 @@ package notify
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +35,20 @@ type DenialListener interface {
 	Denied()
 }
 
+// Channel says what a listener hears.
+type Channel struct {
+	Name string
+
+	// Sharded says that scripts publish on the channel with lua/lib/publish.lua, which keeps a message
+	// within its shard of a Cluster. The name must then be in the slot of those scripts.
+	Sharded bool
+
+	// With a Subject, the listener hears only the messages in which Subjects finds it, so that a crowd of
+	// listeners costs a message nothing. All listeners of a channel give the same Subjects.
+	Subject  string
+	Subjects func(payload string) iter.Seq[string]
+}
+
 // Hub connects on first use, and stays connected until Close.
 type Hub struct {
 	rdb     redis.UniversalClient
@@ -46,6 +61,8 @@ type Hub struct {
 	cluster   cluster     // nil unless rdb is a cluster client
 	unsharded atomic.Bool // the cluster has refused sharded pub/sub
 	parent    *Hub        // of a shard's hub, which has only sharded channels
+	follow    sync.Once   // starts followShards
+	unplaced  Signal      // a sharded channel is new
 
 	mu       sync.Mutex
 	channels map[string]*channel
@@ -55,7 +72,11 @@ type Hub struct {
 }
 
 type channel struct {
-	listeners  map[Listener]struct{}
+	listeners  map[Listener]string // with their subjects
+	bySubject  map[string]map[Listener]struct{}
+	subjects   func(payload string) iter.Seq[string]
+	sharded    bool
+	placed     bool      // followShards has seen it
 	subscribed time.Time // when that began; zero if it is not
 	keptUntil  time.Time // see Keep
 	unused     bool      // it had no listener at the last sweep
@@ -65,7 +86,7 @@ type channel struct {
 func New(rdb redis.UniversalClient) *Hub {
 	h := &Hub{rdb: rdb, changed: make(chan struct{}, 1), done: make(chan struct{}), channels: map[string]*channel{}}
 	if c, ok := rdb.(cluster); ok {
-		h.cluster, h.shards = c, map[string]*Hub{}
+		h.cluster, h.shards, h.unplaced = c, map[string]*Hub{}, NewSignal()
 	}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	return h
@@ -73,10 +94,13 @@ func New(rdb redis.UniversalClient) *Hub {
 
 // Listen adds a listener, which must be comparable. If the channel is subscribed already, the
 // listener is told so at once.
-func (h *Hub) Listen(name string, l Listener) {
+func (h *Hub) Listen(name string, l Listener) { h.ListenTo(Channel{Name: name}, l) }
+
+// ListenTo is Listen for a channel that is sharded or has subjects.
+func (h *Hub) ListenTo(to Channel, l Listener) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if c := h.add(name, l); !c.subscribed.IsZero() {
+	if c := h.add(to, l); !c.subscribed.IsZero() {
 		l.Subscribed()
 	}
 }
@@ -87,22 +111,33 @@ func (h *Hub) Listen(name string, l Listener) {
 func (h *Hub) Keep(name string, l Listener) (since time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	c := h.add(name, l)
+	c := h.add(Channel{Name: name}, l)
 	c.keptUntil = time.Now().Add(keepFor)
 	return c.subscribed
 }
 
 // add adds a listener, and its channel if that is new. The caller holds mu.
-func (h *Hub) add(name string, l Listener) *channel {
+func (h *Hub) add(to Channel, l Listener) *channel {
 	h.start.Do(func() { go h.run() })
-	c := h.channels[name]
+	c := h.channels[to.Name]
 	if c == nil {
-		c = &channel{listeners: map[Listener]struct{}{}}
-		h.channels[name] = c
-		h.wanted = append(h.wanted, name)
+		c = &channel{listeners: map[Listener]string{}, bySubject: map[string]map[Listener]struct{}{}}
+		h.channels[to.Name] = c
+		h.wanted = append(h.wanted, to.Name)
 		signal(h.changed)
 	}
-	c.listeners[l], c.unused = struct{}{}, false
+	if to.Sharded && !c.sharded && h.Sharded() {
+		c.sharded = true
+		h.follow.Do(func() { go h.followShards() })
+		h.unplaced.Notify()
+	}
+	if to.Subjects != nil {
+		c.subjects = to.Subjects
+	}
+	if c.bySubject[to.Subject] == nil {
+		c.bySubject[to.Subject] = map[Listener]struct{}{}
+	}
+	c.listeners[l], c.bySubject[to.Subject][l], c.unused = to.Subject, struct{}{}, false
 	return c
 }
 
@@ -111,7 +146,33 @@ func (h *Hub) Forget(name string, l Listener) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if c := h.channels[name]; c != nil {
+		subject := c.listeners[l]
 		delete(c.listeners, l)
+		if delete(c.bySubject[subject], l); len(c.bySubject[subject]) == 0 {
+			delete(c.bySubject, subject)
+		}
+	}
+}
+
+// deliver passes a message to those who listen for it. The caller holds the hub's mu.
+func (c *channel) deliver(payload string) {
+	for l := range c.bySubject[""] {
+		l.Message(payload)
+	}
+	if c.subjects == nil {
+		return
+	}
+	for subject := range c.subjects(payload) {
+		for l := range c.bySubject[subject] {
+			l.Message(payload)
+		}
+	}
+}
+
+// wake tells all listeners to look again. The caller holds the hub's mu.
+func (c *channel) wake() {
+	for l := range c.listeners {
+		l.Subscribed()
 	}
 }
 
@@ -120,9 +181,7 @@ func (h *Hub) WakeAll() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, c := range h.channels {
-		for l := range c.listeners {
-			l.Subscribed()
-		}
+		c.wake()
 	}
 }
 

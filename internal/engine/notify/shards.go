@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -43,6 +44,65 @@ func (h *Hub) Shard(name string) *Hub {
 		shard.parent, h.shards[addr] = h, shard
 	}
 	return shard
+}
+
+// Reach returns the argument with which lua/lib/publish.lua reaches the listeners of a sharded channel.
+func (h *Hub) Reach() string {
+	if h.Sharded() {
+		return "shard"
+	}
+	return ""
+}
+
+// followShards keeps each sharded channel subscribed on the primary that has its slot, until the hub
+// closes. The plain subscription stays too, for publishers that have no sharded pub/sub.
+func (h *Hub) followShards() {
+	ticker := time.NewTicker(Fallback / 2)
+	defer ticker.Stop()
+	for all := true; h.Sharded(); {
+		for _, name := range h.shardedChannels(all) {
+			if shard := h.Shard(name); shard != nil {
+				shard.Keep(name, relay{h, name})
+			}
+		}
+		select {
+		case <-h.unplaced:
+			all = false
+		case <-ticker.C:
+			all = true
+		case <-h.ctx.Done():
+			return
+		}
+	}
+}
+
+// shardedChannels returns all sharded channels, or only those that it has not returned before.
+func (h *Hub) shardedChannels(all bool) (names []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for name, c := range h.channels {
+		if c.sharded && (all || !c.placed) {
+			names, c.placed = append(names, name), true
+		}
+	}
+	return names
+}
+
+// relay passes what a shard's hub hears on a channel to the listeners of its parent.
+type relay struct {
+	parent *Hub
+	name   string
+}
+
+func (r relay) Message(payload string) { r.pass(func(c *channel) { c.deliver(payload) }) }
+func (r relay) Subscribed()            { r.pass((*channel).wake) }
+
+func (r relay) pass(news func(*channel)) {
+	r.parent.mu.Lock()
+	defer r.parent.mu.Unlock()
+	if c := r.parent.channels[r.name]; c != nil {
+		news(c)
+	}
 }
 
 // tolerates reports whether an error is about one subscription, and leaves the connection usable.

@@ -55,6 +55,8 @@ type Lease struct {
 	term              time.Duration
 	deadline          atomic.Int64 // on the renewer's clock
 	ended             atomic.Pointer[error]
+	user              atomic.Int32 // a User
+	commits           atomic.Int32 // in flight, that end it
 
 	// Guarded by renewer.mu:
 	wake     time.Duration         // when it next needs attention
@@ -95,8 +97,22 @@ func (l *Lease) Lost() error {
 	return *l.ended.Load()
 }
 
-// Stop ends a live lease at its holder's wish, and reports whether it was live.
-func (l *Lease) Stop() bool { return l.Live() && l.end(&stopped) }
+// Stop says that the holder has let go. It ends a live lease, and reports whether it was live. A lease
+// that Close has kept for its user is dropped now.
+func (l *Lease) Stop() bool {
+	if l.Live() {
+		if ended, _ := l.end(&stopped); ended {
+			return true
+		}
+	}
+	l.leave()
+	return false
+}
+
+// Committing counts the commits that end the lease if they succeed: +1 before one is sent, and -1 once
+// its outcome has been acted on. A renewal that Redis refuses meanwhile may have come just after the
+// commit, so it is tried again.
+func (l *Lease) Committing(change int32) { l.commits.Add(change) }
 
 // Lose ends a live lease against its holder's wish.
 func (l *Lease) Lose(reason error) {
@@ -113,13 +129,14 @@ func (l *Lease) LoseInBackground(reason error) {
 	}
 }
 
-// markLost ends the lease, and reports whether it was this call that did. Then drop must follow.
+// markLost ends the lease, and reports whether drop must follow.
 func (l *Lease) markLost(reason error) bool {
 	if l.ended.Load() != nil {
 		return false
 	}
 	cause := l.holder.Loss(reason)
-	return l.end(&cause)
+	ended, kept := l.end(&cause)
+	return ended && !kept
 }
 
 func drop(lost ...*Lease) {
@@ -135,15 +152,17 @@ func markAllLost(leases []*Lease, reason error) (lost []*Lease) {
 	return slices.DeleteFunc(leases, func(l *Lease) bool { return !l.markLost(reason) })
 }
 
-func (l *Lease) end(cause *error) bool {
+// end reports whether it was this call that ended the lease, and whether that is kept for its user.
+func (l *Lease) end(cause *error) (ended, kept bool) {
 	if !l.ended.CompareAndSwap(nil, cause) {
-		return false
+		return false, false
 	}
 	l.ctx.refresh()
-	for c := range l.renewer.forget(l) {
+	watchers, kept := l.renewer.forget(l, *cause != nil)
+	for c := range watchers {
 		c.refresh()
 	}
-	return true
+	return true, kept
 }
 
 func (l *Lease) addWatcher(c *Context) {

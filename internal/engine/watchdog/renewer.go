@@ -37,6 +37,7 @@ type Renewer struct {
 	timer  *time.Timer
 	armed  time.Duration // when the timer fires; zero if it does not
 	closed error
+	kept   map[*Lease]bool // the leases that were in use at Close; false once one is being dropped
 }
 
 // New returns a scheduler.
@@ -87,21 +88,30 @@ func (r *Renewer) schedule(l *Lease, at time.Duration) {
 
 // arm makes the timer fire in time for the first lease. The caller holds mu.
 func (r *Renewer) arm() {
-	if len(r.leases) > 0 && r.closed == nil && (r.armed == 0 || r.leases[0].wake < r.armed) {
+	if len(r.leases) > 0 && (r.armed == 0 || r.leases[0].wake < r.armed) {
 		r.armed = max(r.leases[0].wake, 1)
 		r.timer.Reset(r.armed - r.now())
 	}
 }
 
-// forget drops a lease that has ended, and returns its watchers.
-func (r *Renewer) forget(l *Lease) (watchers map[*Context]struct{}) {
+// forget stops renewing a lease that has ended, unless Close keeps it, and returns its watchers.
+func (r *Renewer) forget(l *Lease, lost bool) (watchers map[*Context]struct{}, kept bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if kept = lost && r.closed != nil && User(l.user.Load()) != nobody; kept {
+		r.kept[l] = true
+	} else {
+		r.remove(l)
+	}
+	watchers, l.watchers = l.watchers, nil
+	return watchers, kept
+}
+
+// remove takes a lease off the schedule. The caller holds mu.
+func (r *Renewer) remove(l *Lease) {
 	if l.index >= 0 {
 		heap.Remove(&r.leases, l.index)
 	}
-	watchers, l.watchers = l.watchers, nil
-	return watchers
 }
 
 // renewDue renews the leases that are due, or nearly so, and ends those that have run out.
@@ -142,18 +152,16 @@ func (r *Renewer) renewDue() {
 }
 
 func (r *Renewer) renewed(l *Lease, sent time.Duration, err error) {
-	if errors.Is(err, ErrGone) {
+	if errors.Is(err, ErrGone) && l.commits.Load() == 0 {
 		l.LoseInBackground(err)
 	} else if l.ranOut() {
 		l.LoseInBackground(errRanOut)
-	}
-	if l.ended.Load() != nil {
-		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	deadline := int64(sent + Trusted(l.term))
 	switch {
+	case l.index < 0: // it has ended
 	case deadline <= l.deadline.Load(): // a later renewal has been confirmed already
 	case err != nil:
 		r.schedule(l, r.now()+min(l.term/10, maxRetryPause))
@@ -192,15 +200,6 @@ func (r *Renewer) all() []*Lease {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.leases)
-}
-
-// Close makes every lease, and any that starts later, lost for the given reason.
-func (r *Renewer) Close(reason error) {
-	r.mu.Lock()
-	r.closed = reason
-	r.timer.Stop()
-	r.mu.Unlock()
-	r.LoseAll(reason)
 }
 
 // LoseAll makes every present lease lost for the given reason.

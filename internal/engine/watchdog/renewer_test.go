@@ -177,3 +177,51 @@ func TestCloseEndsPresentAndLaterLeases(t *testing.T) {
 		}
 	}
 }
+
+func TestCloseDropsALeaseOnlyOnceItsUserHasLetGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const brief = 300 * time.Millisecond
+		d, closed := New(), errors.New("closed")
+		enter := func(user User) *holder {
+			k := &holder{answer: func(done func(error)) { done(nil) }}
+			d.Start(context.Background(), &k.Lease, k, Terms{Sent: time.Now(), Granted: brief, Renewal: brief})
+			k.Enter(user)
+			return k
+		}
+		slow, stuck, idle := enter(Function), enter(Function), enter(Caller)
+		go func() {
+			<-slow.Context().Done()
+			time.Sleep(time.Second)
+			if slow.drops.Load() != 0 || slow.ranOut() {
+				t.Error("the lease was given up while its function ran")
+			}
+			if slow.Stop() || slow.drops.Load() != 1 {
+				t.Errorf("%d drops after the function returned", slow.drops.Load())
+			}
+		}()
+		if left := d.Close(closed); left != 2 || stuck.drops.Load()+idle.drops.Load() != 0 {
+			t.Fatalf("%d leases were left, and %d and %d dropped", left, stuck.drops.Load(), idle.drops.Load())
+		}
+		renewals := stuck.renewals.Load()
+		time.Sleep(term)
+		if stuck.renewals.Load() != renewals || !errors.Is(idle.Lost(), closed) || slow.Enter(Function) {
+			t.Fatal("a lease outlives Close")
+		}
+	})
+}
+
+func TestARefusedRenewalWaitsForTheOutcomeOfACommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := start(New(), func(done func(error)) { done(ErrGone) })
+		k.Committing(+1)
+		time.Sleep(term / 2)
+		if k.renewals.Load() == 0 || !k.Live() {
+			t.Fatalf("lost with %v during the commit", k.Lost())
+		}
+		k.Committing(-1)
+		time.Sleep(time.Second)
+		if !errors.Is(k.Lost(), ErrGone) {
+			t.Fatalf("lost with %v after the commit", k.Lost())
+		}
+	})
+}

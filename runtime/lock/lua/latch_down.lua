@@ -1,13 +1,14 @@
 -- Counts down by one. At zero it opens the latch and tells the waiters.
--- KEYS: latch, opened
+-- KEYS: latch, opened    ARGV: reach, for lib/publish.lua
 -- Replies: the count before, or nothing if the latch was open
 -- Refuses: "expired"
 local now = import('clock')
 local int = import('int')
 local draft = import('draft')
+local publish = import('publish')
 local read_countdown, remembered_for = import('countdown')
 
-return function(keys)
+return function(keys, reach)
   local latch, opened = unpack(keys)
   local count, generation, time_left = read_countdown(latch)
   if time_left <= 0 then
@@ -31,6 +32,6 @@ return function(keys)
     redis.call('ZADD', opened, int(now()), generation)
     redis.call('PEXPIRE', opened, int(remembered_for))
     redis.call('DEL', latch)
-    redis.pcall('PUBLISH', latch, generation)
+    publish(latch, generation, reach)
   end
 end
