@@ -46,6 +46,7 @@ type Op struct {
 	mode   Mode
 	grants bool
 	urgent bool
+	exempt bool // from guards
 	script func() *program
 }
 
@@ -62,6 +63,10 @@ func (op *Op) Granting() *Op { op.grants = true; return op }
 
 // Urgent marks a small WritesWhenFull operation that makes its whole commit run on a full server.
 func (op *Op) Urgent() *Op { op.urgent = true; return op }
+
+// Unguarded marks an operation that must work under a lock that was lost, such as one that takes, renews
+// or gives back a lease. Every other write is guarded by the locks in its caller's context.
+func (op *Op) Unguarded() *Op { op.exempt = true; return op }
 
 // Source returns the whole script that performs the operation.
 func (op *Op) Source() string { return op.script().text.(string) }
