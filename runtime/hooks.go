@@ -53,6 +53,7 @@ const (
 	Limited       EventType = core.Limited       // a rate limiter refused a call that would have fitted after Duration
 	CacheHit      EventType = core.CacheHit      // a local cache answered for an entry
 	CacheMiss     EventType = core.CacheMiss     // it could not, and the entry is read from Redis
+	TicksSkipped  EventType = core.TicksSkipped  // a schedule passed over missed ticks, the first of them Duration ago; Err says which
 )
 
 // Observe installs hooks. Several add up: they start in the order given, and end in reverse.

@@ -36,6 +36,8 @@ type rig struct {
 	rdb    redis.UniversalClient
 	server *embedded.Server // nil on a real server
 	ticks  chan time.Time
+
+	options []runtime.Option // of each process
 }
 
 func newRig(t *testing.T, rdb redis.UniversalClient) *rig {
@@ -60,7 +62,7 @@ func (t *rig) advanceTo(to time.Time) { t.server.Advance(to.Sub(t.now())) }
 
 // handle returns the schedule as a new process would have it.
 func (t *rig) handle(config schedule.Config) schedule.Schedule {
-	c := must(runtime.New(t.rdb))
+	c := must(runtime.New(t.rdb, t.options...))
 	t.Cleanup(func() { _ = c.Close() })
 	return schedule.New(c, runtime.Name{Object: "Nightly"}, config)
 }

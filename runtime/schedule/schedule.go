@@ -70,28 +70,21 @@ func New(c *runtime.Client, name runtime.Name, config Config) Schedule {
 // The ticks begin with the first consumer. Each one that starts installs its definition of the
 // schedule, and another takes over once no consumer with that definition has been seen for a lease.
 func (s Schedule) Consume(ctx context.Context, handler func(ctx context.Context, d *queue.Delivery[time.Time]) error, opts ...queue.ConsumeOption) error {
-	def, err := s.config.definition()
-	if handler == nil {
+	t, err := newTicker(s)
+	if err == nil && handler == nil {
 		err = errors.New("the handler is nil")
 	}
-	if err = cmp.Or(s.obj.Check(), err); err != nil {
+	if err != nil {
 		return s.obj.Fail("Consume", err)
 	}
-	var (
-		t             = newTicker(s, def)
-		running, stop = context.WithCancel(ctx)
-		refused       = make(chan error, 1)
-	)
+	running, stop := context.WithCancel(ctx)
 	defer stop()
+	refused := make(chan error, 1)
 	go func() {
 		defer stop()
 		refused <- t.run(running)
 	}()
-	err = s.Queue.Consume(running, func(ctx context.Context, d *queue.Delivery[time.Time]) error {
-		defer t.noteFinished()
-		d.Value = d.Value.In(def.zone)
-		return handler(ctx, d)
-	}, opts...)
+	err = s.Queue.Consume(running, t.around(handler), opts...)
 	stop()
 	return cmp.Or(err, s.obj.Fail("Consume", <-refused))
 }
@@ -100,11 +93,18 @@ func (s Schedule) Consume(ctx context.Context, handler func(ctx context.Context,
 func (s Schedule) Trigger(ctx context.Context) (id string, err error) {
 	err = s.obj.Do(ctx, "Trigger", func(ctx context.Context) error {
 		st, err := s.readState(ctx)
-		if err == nil {
-			id, err = s.Offer(ctx, st.now)
+		if err != nil {
+			return err
 		}
-		return err
+		stats, err := s.Stats(ctx)
+		if err != nil {
+			return err
+		}
+		return s.commit(ctx, func(tx *core.Tx) { id = s.offer(tx, stats, st.now) })
 	})
+	if err != nil && !errors.Is(err, runtime.ErrOutcomeUnknown) {
+		id = ""
+	}
 	return id, err
 }
 
@@ -120,7 +120,7 @@ type Status struct {
 	Running  bool
 
 	// Overdue is how long ago the first tick fell due that was neither offered nor dropped. It is zero
-	// during a run, and grows while no consumer is up.
+	// during a run that ticks wait for, and grows while no consumer is up.
 	Overdue time.Duration
 }
 
@@ -136,16 +136,20 @@ func (s Schedule) Status(ctx context.Context) (status Status, err error) {
 			return err
 		}
 		status = Status{Definition: st.definition, Last: st.last, Finished: st.finished, Running: stats.Leased > 0}
-		if def, unknown := parseDefinition(st.definition); unknown == nil {
-			status.Next = def.nextTick(st, def.passed(st, s.config.Lease))
-			if !status.Running {
-				status.Overdue = max(st.now.Sub(def.after(latest(st.cursor, st.finished))), 0)
-			}
-			if !st.last.IsZero() {
-				status.Last = st.last.In(def.zone)
-			}
+		def, unknown := parseDefinition(st.definition)
+		if unknown != nil {
+			return nil //nolint:nilerr // without a definition there is no next tick
 		}
-		return nil
+		c := calendarOf(st, def)
+		status.Next = c.nextTick(st, c.passed(st, s.config.Lease)).In(def.zone)
+		if !st.last.IsZero() {
+			status.Last = st.last.In(def.zone)
+		}
+		held, err := s.held(ctx, st, stats)
+		if !held || !status.Running {
+			status.Overdue = max(st.now.Sub(c.after(latest(st.cursor, st.busy))), 0)
+		}
+		return err
 	})
 	return status, err
 }

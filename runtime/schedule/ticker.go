@@ -1,8 +1,11 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
@@ -12,25 +15,34 @@ import (
 	"github.com/rgen/rgen/runtime/queue"
 )
 
-// firstBusyPause is how soon after the end of its own run a consumer looks again for the ack.
-const firstBusyPause = time.Millisecond
+const (
+	// firstBusyPause is how soon after the end of its own run a consumer looks again for the ack.
+	firstBusyPause = time.Millisecond
+
+	// maxCounted bounds the work of counting skipped ticks.
+	maxCounted = 1000
+)
 
 var errOvertaken = errors.New("another consumer came first")
 
-// ticker offers the ticks for one run of Consume. Every consumer has one, and they all race: the
-// commit that offers a tick also moves the schedule's cursor past it, or does neither.
+type handler = func(context.Context, *queue.Delivery[time.Time]) error
+
+// ticker turns time into ticks for one consumer, which calls run and passes its handler through around.
+// All tickers race: the commit that offers a tick also moves the schedule's cursor past it, or does neither.
 type ticker struct {
 	schedule Schedule
 	def      definition
 	finished notify.Signal // a handler of this consumer has returned
 
 	started   time.Time     // on Redis's clock; zero until Redis has answered
-	quiet     time.Time     // the definition has no tick to offer between the cursor and this
+	joined    bool          // its definition has been the installed one
+	present   time.Time     // Skip leaves the ticks up to this time to those who were there for them
 	busyPause time.Duration // before the next look at a run that holds up a tick
 }
 
-func newTicker(s Schedule, def definition) *ticker {
-	return &ticker{schedule: s, def: def, finished: notify.NewSignal(), busyPause: notify.Fallback}
+func newTicker(s Schedule) (*ticker, error) {
+	def, err := s.config.definition()
+	return &ticker{schedule: s, def: def, finished: notify.NewSignal(), busyPause: notify.Fallback}, cmp.Or(s.obj.Check(), err)
 }
 
 // run offers ticks until ctx ends. It fails only if Redis refuses it from the start, or the client closes.
@@ -45,7 +57,9 @@ func (t *ticker) run(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, runtime.ErrClosed), err != nil && !outage && t.started.IsZero():
+		case errors.Is(err, errOvertaken):
+			pause = firstBusyPause
+		case errors.Is(err, runtime.ErrClosed), err != nil && !outage && !t.joined:
 			return err
 		case err != nil:
 			o.Warn("offering ticks failed", err)
@@ -64,29 +78,55 @@ func (t *ticker) run(ctx context.Context) error {
 	}
 }
 
-// look shows Redis that this definition has a consumer, and offers a tick if it is time. It returns
-// how long there will be nothing to do.
+// look shows Redis that this definition has a consumer, and does what is due. It returns how long there
+// will be nothing to do.
 func (t *ticker) look(ctx context.Context) (time.Duration, error) {
 	s := &t.schedule
-	attend := s.step(attendOp, t.def.text, millisOf(t.started), script.Millis(s.config.Lease), millisOf(t.quiet))
-	st, err := parseState(s.obj.Send(ctx, script.Run(attend)))
+	st, err := parseState(s.obj.Send(ctx, script.Run(s.step(attendOp, t.def.text, millisOf(t.started)))))
 	if err != nil {
 		return 0, err
 	}
 	if t.started.IsZero() {
-		t.started = st.now
+		t.started, t.present = st.now, st.now
 	}
-	if st.definition != t.def.text {
-		t.quiet = time.Time{}
-		return s.config.Lease, nil
+	switch {
+	case st.definition == t.def.text:
+		t.joined = true
+		return t.tick(ctx, st)
+	case !t.joined || t.started.After(st.installed) || st.now.Sub(st.seen) > s.config.Lease:
+		return 0, t.install(ctx, st)
 	}
+	return s.config.Lease, nil
+}
 
-	passed := t.def.passed(st, s.config.Lease)
-	t.quiet = t.def.after(passed).Add(-time.Millisecond)
-	if t.def.missed == Skip {
-		passed = latest(passed, t.started) // an earlier tick is left to those who were there for it
+// install replaces the definition, unless the schedule has changed since st.
+func (t *ticker) install(ctx context.Context, st state) error {
+	s := &t.schedule
+	since, earlier := latest(st.now, st.cursor), ""
+	if former, unknown := parseDefinition(st.definition); unknown == nil {
+		since, earlier = calendarOf(st, former).handOver(st, t.def)
 	}
-	tick := t.def.nextTick(st, passed)
+	_, err := s.obj.Send(ctx, script.Run(s.step(installOp, st.version, t.def.text, millisOf(t.started), millisOf(since), earlier)))
+	if _, refused := core.Refused(err); refused {
+		return errOvertaken
+	}
+	if err == nil {
+		t.joined, t.present = true, time.Time{} // nobody else is left to offer a tick that has just fallen due
+	}
+	return err
+}
+
+// tick offers or skips the tick that is due, if any.
+func (t *ticker) tick(ctx context.Context, st state) (time.Duration, error) {
+	s, c := &t.schedule, calendarOf(st, t.def)
+	passed := c.passed(st, s.config.Lease)
+	if skipped, ok := lastTick(c.after, st.cursor, passed); ok {
+		return 0, t.advance(ctx, st, c, skipped, nil)
+	}
+	if t.def.missed == Skip {
+		passed = latest(passed, t.present)
+	}
+	tick, untilNext := c.nextTick(st, passed), c.after(st.now).Sub(st.now)
 	if tick.After(st.now) {
 		t.busyPause = notify.Fallback
 		return tick.Sub(st.now), nil
@@ -97,54 +137,83 @@ func (t *ticker) look(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	if stats.Ready+stats.Leased > 0 {
-		if t.def.missed == Skip {
-			// The next look stores this. The run may be settled before its handler has returned.
-			t.quiet = st.now
-			return 0, nil
-		}
-		t.busyPause = min(2*t.busyPause, notify.Fallback)
-		return min(t.busyPause, t.def.after(st.now).Sub(st.now)), nil
-	}
-	if err = t.offer(ctx, st, tick); err != nil && !errors.Is(err, errOvertaken) {
+	switch held, err := s.held(ctx, st, stats); {
+	case err != nil:
 		return 0, err
+	case held && t.def.missed == Skip: // at once, since the run may be settled before its handler returns
+		return 0, t.advance(ctx, st, c, tick, nil)
+	case held:
+		t.busyPause = min(2*t.busyPause, notify.Fallback)
+		return min(t.busyPause, untilNext), nil
 	}
 	t.busyPause = notify.Fallback
-	return min(t.def.after(st.now).Sub(st.now), t.backlogPause(st, tick)), nil
-}
-
-// backlogPause bounds the wait after an offer. Ticks that are still due follow when its run has
-// ended, which may be in another process.
-func (t *ticker) backlogPause(st state, offered time.Time) time.Duration {
-	if t.def.after(offered).After(st.now) {
-		return t.schedule.config.Lease
+	if !c.after(tick).After(st.now) {
+		untilNext = min(untilNext, notify.Fallback) // more are due once this run ends, maybe in another process
 	}
-	return notify.Fallback
+	return untilNext, t.advance(ctx, st, c, tick, func(tx *core.Tx) { s.offer(tx, stats, tick, queue.ID(tickID(tick))) })
 }
 
-// offer adds a tick to the queue, unless the schedule has changed since st.
-func (t *ticker) offer(ctx context.Context, st state, tick time.Time) error {
+// advance moves the cursor to a tick, unless the schedule has changed since st. Offer adds that tick to
+// the commit, or is nil to skip it. The ticks before it are skipped.
+func (t *ticker) advance(ctx context.Context, st state, c calendar, tick time.Time, offer func(*core.Tx)) error {
 	s := &t.schedule
-	steps, err := s.obj.Client.Stage(func(tx *core.Tx) {
+	offered, skippedTo := 0, tick
+	if offer != nil {
+		offered, skippedTo = 1, tick.Add(-time.Millisecond)
+	}
+	err := s.commit(ctx, func(tx *core.Tx) {
 		tx.Add(core.TxStep{
 			Object: s.obj, Verb: "Tick", Explain: func(script.Refusal) error { return errOvertaken },
-			Step: s.step(advanceOp, t.def.text, millisOf(st.last), millisOf(st.finished), tick.UnixMilli()),
+			Step: s.step(advanceOp, st.version, tick.UnixMilli(), offered),
 		}, nil)
-		s.In((*runtime.Tx)(tx)).Offer(tick, queue.ID(tick.UTC().Format(time.RFC3339Nano)))
+		if offer != nil {
+			offer(tx)
+		}
 	})
-	if err != nil {
-		return err
+	if last, skipped := lastTick(c.after, st.cursor, skippedTo); skipped && err == nil {
+		first := c.after(st.cursor)
+		s.obj.Emit(core.TicksSkipped, st.now.Sub(first), t.describeSkipped(c, first, last))
 	}
-	return s.obj.Client.Commit(ctx, steps...)
+	return err
+}
+
+func (t *ticker) describeSkipped(c calendar, first, last time.Time) error {
+	spell := func(tick time.Time) string { return tick.In(t.def.zone).Format(time.RFC3339Nano) }
+	n := 1
+	for at := first; at.Before(last) && n <= maxCounted; at = c.after(at) {
+		n++
+	}
+	switch {
+	case n == 1:
+		return fmt.Errorf("missed the tick of %s", spell(first))
+	case n > maxCounted:
+		return fmt.Errorf("missed over %d ticks, from %s to %s", maxCounted, spell(first), spell(last))
+	}
+	return fmt.Errorf("missed %d ticks, from %s to %s", n, spell(first), spell(last))
+}
+
+// around returns a handler that gives h its tick in the schedule's zone, and records when h returns.
+func (t *ticker) around(h handler) handler {
+	return func(ctx context.Context, d *queue.Delivery[time.Time]) error {
+		run := ""
+		if d.Attempt == 1 {
+			if run = "extra"; d.ID == tickID(d.Value) {
+				run = strconv.FormatInt(d.Value.UnixMilli(), 10)
+			}
+		}
+		defer t.noteFinished(run)
+		d.Value = d.Value.In(t.def.zone)
+		return h(ctx, d)
+	}
 }
 
 // noteFinished records that a handler has returned. Unless it has settled its delivery itself, that
 // comes before the ack, so whoever finds the queue idle knows which ticks fell due during the run.
-func (t *ticker) noteFinished() {
+func (t *ticker) noteFinished(run string) {
 	s := &t.schedule
 	brief, cancel := context.WithCancel(context.Background())
 	cancel()
-	if _, err := s.obj.SendDetached(brief, script.Run(s.step(finishedOp))); err != nil && !errors.Is(err, runtime.ErrClosed) {
+	if _, err := s.obj.SendDetached(brief, script.Run(s.step(finishedOp, run))); err != nil && !errors.Is(err, runtime.ErrClosed) {
 		s.obj.Warn("the end of a run may not be recorded", err)
 	}
 	t.finished.Notify()

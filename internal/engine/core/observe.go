@@ -48,6 +48,7 @@ const (
 	Limited       = "limited"
 	CacheHit      = "cache hit"
 	CacheMiss     = "cache miss"
+	TicksSkipped  = "ticks skipped"
 )
 
 func unobserved(error) {}

@@ -1,18 +1,22 @@
--- Moves the cursor to a tick, in the commit that offers it.
--- KEYS: schedule
--- ARGV: definition, last and finished as the caller read them, then the tick
--- Refuses: "changed" (any of those has, or the tick is not between the cursor and now)
+-- Moves the cursor to a tick, in the commit that offers it or passes over it.
+-- KEYS: schedule    ARGV: the version that the caller read, the tick, 1 if it is offered
+-- Refuses: "changed" (the version has, or the tick is not due)
 local now = import('clock')
 local read_schedule = import('schedule_state')
 
-return function(keys, definition, last, finished, tick)
+return function(keys, version, tick, offered)
   local key = unpack(keys)
   local state = read_schedule(key)
-  local unchanged = state.definition == definition and state.last == tonumber(last) and state.finished == tonumber(finished)
-  if not unchanged or tonumber(tick) <= state.cursor or tonumber(tick) > now() then
+  if state.version ~= version or tonumber(tick) > now() then
     return false, 'changed'
   end
   return nil, function()
-    redis.call('HSET', key, 'cursor', tick, 'last', tick)
+    redis.call('HSET', key, 'cursor', tick)
+    if offered == '1' then
+      redis.call('HSET', key, 'last', tick)
+    end
+    if state.since ~= '' and tonumber(tick) >= tonumber(state.since) then
+      redis.call('HDEL', key, 'earlier', 'since')
+    end
   end
 end
