@@ -45,17 +45,23 @@ func mappingOf(value object) object {
 }
 
 func optionsJSON(options []*model.Option) object {
-	properties := object{}
+	properties, dependencies := object{}, object{}
 	var required []string
 	for _, o := range options {
 		properties[o.Name] = described(o.Doc, syntaxOf(o).json)
 		if o.Required {
 			required = append(required, o.Name)
 		}
+		if o.Excludes != "" {
+			dependencies[o.Name] = object{"properties": object{o.Excludes: object{"const": false}}}
+		}
 	}
 	out := object{"type": []string{"object", "null"}, "properties": properties, "additionalProperties": false}
 	if required != nil {
 		out["type"], out["required"] = "object", required
+	}
+	if len(dependencies) > 0 {
+		out["dependencies"] = dependencies
 	}
 	return out
 }

@@ -10,22 +10,41 @@ import (
 	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
-// checkLabels finds the fields that order_by, fair_by and priority_by name.
+// A need is what an option asks of the type of the field that it names.
+type need struct {
+	suits  func(*model.Type) bool
+	wanted string
+}
+
+// checkLabels finds the fields that order_by, fair_by, priority_by and debounce name.
 func (c *typeChecker) checkLabels(o *model.Object) {
-	for _, option := range o.Kind.Options {
-		label, set := model.Setting[*model.Label](o, option.Name)
-		if !set || o.Value == nil || c.full() {
-			continue
+	check := func(option string, label *model.Label, n need) (found bool) {
+		if label == nil || o.Value == nil || c.full() {
+			return false
 		}
-		if problem := c.resolveLabel(label, o.Value, label == o.PriorityBy); problem != "" {
-			c.errorf(label.Pos, o.Path(), "%s names %s, %s", option.Name, phrase.Quote(label.Field), problem)
+		problem := c.resolveLabel(label, o.Value, n)
+		if problem != "" {
+			c.errorf(label.Pos, o.Path(), "%s names %s, %s", option, phrase.Quote(label.Field), problem)
 		}
+		return problem == "" && label.GoName != ""
+	}
+	key := need{c.isKey, "a string, an integer or another type that Go compares by value"}
+	ordered := check("order_by", o.OrderBy, key)
+	check("fair_by", o.FairBy, key)
+	check("priority_by", o.PriorityBy, need{isRank, "a bool or an integer"})
+	if o.Debounce == nil {
+		return
+	}
+	by := o.Debounce.By
+	if check("debounce.by", by, need{isScalar, "a string, an integer or a bool"}) && ordered && by.GoName != o.OrderBy.GoName {
+		c.errorf(by.Pos, o.Path(), "debounce.by names %s and order_by names %s, but a message has one key; name the same field in both, or remove order_by",
+			phrase.Quote(by.Field), phrase.Quote(o.OrderBy.Field))
 	}
 }
 
 // resolveLabel fills in the field's Go name and type, or ends a sentence about
 // what is wrong with it.
-func (c *typeChecker) resolveLabel(label *model.Label, value *model.Type, isPriority bool) string {
+func (c *typeChecker) resolveLabel(label *model.Label, value *model.Type, n need) string {
 	if value.Form == model.Pointer {
 		value = value.Elem
 	}
@@ -49,18 +68,14 @@ func (c *typeChecker) resolveLabel(label *model.Label, value *model.Type, isPrio
 		return "" // its type has been reported
 	}
 	label.Field, label.GoName, label.Type = f.Name, f.GoName, f.Type
-	suits, wanted := c.isKey, "a string, an integer or another type that Go compares by value"
-	if isPriority {
-		suits, wanted = isRank, "a bool or an integer"
-	}
-	if suits(f.Type) {
+	if n.suits(f.Type) {
 		return ""
 	}
 	advice := ""
-	if i := slices.IndexFunc(value.Struct.Fields, func(f *model.Field) bool { return f.Type != nil && suits(f.Type) }); i >= 0 {
+	if i := slices.IndexFunc(value.Struct.Fields, func(f *model.Field) bool { return f.Type != nil && n.suits(f.Type) }); i >= 0 {
 		advice = ", such as the field " + phrase.Quote(value.Struct.Fields[i].Name)
 	}
-	return fmt.Sprintf("whose type is %s; it needs %s%s", phrase.Shorten(f.Type.String()), wanted, advice)
+	return fmt.Sprintf("whose type is %s; it needs %s%s", phrase.Shorten(f.Type.String()), n.wanted, advice)
 }
 
 // findField prefers stored names to Go names.
@@ -98,3 +113,11 @@ func (c *typeChecker) isKey(t *model.Type) bool {
 }
 
 func isRank(t *model.Type) bool { return t.Is("bool") || t.IsNumber() && !isFloat(t) || t.IsOpaque() }
+
+// isScalar accepts a pointer as isKey does. It has to trust the types that rgen cannot see.
+func isScalar(t *model.Type) bool {
+	if t.Form == model.Pointer {
+		t = t.Elem
+	}
+	return t.Is("string") || isRank(t) && (t.Package != "time" || t.Name != "Time")
+}

@@ -35,6 +35,17 @@ func (s syntax) orShort(short syntax) syntax {
 	}}
 }
 
+// like shows an example of a long form to whoever writes something else.
+func (s syntax) like(example string) syntax {
+	return syntax{json: s.json, read: func(l *loader, e entry) any {
+		if !isMapping(e.value) {
+			l.errorf(e.at(), e.path, "expected %s, found %s", example, describe(e.value))
+			return nil
+		}
+		return s.read(l, e)
+	}}
+}
+
 func valueOf[T any](given map[string]model.Given, option string) T {
 	v, _ := given[option].Value.(T)
 	return v
@@ -99,16 +110,19 @@ func rateList() syntax {
 }
 
 func localCache(s model.CacheOptions) syntax {
-	long := longForm(s, func(_ *loader, _ entry, given map[string]model.Given) any {
+	return longForm(s, func(_ *loader, _ entry, given map[string]model.Given) any {
 		return &model.LocalCache{Size: valueOf[int64](given, "size"), TTL: valueOf[time.Duration](given, "ttl")}
-	})
-	return syntax{json: long.json, read: func(l *loader, e entry) any {
-		if !isMapping(e.value) {
-			l.errorf(e.at(), e.path, "expected {size: 10000, ttl: 1m}, or {} for those defaults, found %s", describe(e.value))
-			return nil
+	}).like("{size: 10000, ttl: 1m}, or {} for those defaults")
+}
+
+func debounce(options model.DebounceOptions) syntax {
+	return longForm(options, func(l *loader, e entry, given map[string]model.Given) any {
+		d := &model.Debounce{By: valueOf[*model.Label](given, "by"), For: valueOf[time.Duration](given, "for"), Max: valueOf[time.Duration](given, "max")}
+		if d.Max != 0 && d.Max < d.For {
+			l.errorf(given["max"].ValuePos, e.path, `"max" (%s) is less than "for" (%s)`, phrase.Shorten(given["max"].Text), phrase.Shorten(given["for"].Text))
 		}
-		return long.read(l, e)
-	}}
+		return d
+	}).like("{by: FIELD, for: 5s}")
 }
 
 // label reads the name of a field, with options for each of its values if the

@@ -47,6 +47,8 @@ func (l *loader) readObject(kind *model.Kind, e entry) *model.Object {
 	o.OrderBy, _ = model.Setting[*model.Label](o, "order_by")
 	o.FairBy, _ = model.Setting[*model.Label](o, "fair_by")
 	o.PriorityBy, _ = model.Setting[*model.Label](o, "priority_by")
+	o.Debounce, _ = model.Setting[*model.Debounce](o, "debounce")
+	o.Failures, _ = model.Setting[bool](o, "failures")
 	if kind.Option("codec") != nil {
 		var given bool
 		if o.Codec, given = model.Setting[model.Codec](o, "codec"); !given {
@@ -58,6 +60,7 @@ func (l *loader) readObject(kind *model.Kind, e entry) *model.Object {
 		l.settleNumeric(o)
 	}
 	l.selectVariant(o)
+	l.checkExclusions(o)
 	l.checkSlotBy(o)
 	l.checkRedisKey(o)
 	l.checkBackoff(o)
@@ -91,6 +94,14 @@ func (l *loader) selectVariant(o *model.Object) {
 		if s, set := o.Settings[name]; set && s.Value != false {
 			l.errorf(s.NamePos, o.Path(), "%q does not apply: a %s %s", name, v.Noun, v.Why)
 			delete(o.Settings, name)
+		}
+	}
+}
+
+func (l *loader) checkExclusions(o *model.Object) {
+	for _, option := range o.Kind.Options {
+		if s, set := o.Settings[option.Name]; set && o.Settings[option.Excludes].Value == true {
+			l.errorf(s.NamePos, o.Path(), "%q does not go with %q: %s", option.Name, option.Excludes, option.Why)
 		}
 	}
 }

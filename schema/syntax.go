@@ -59,6 +59,8 @@ func syntaxOf(o *model.Option) syntax {
 		return timeZone
 	case model.CacheOptions:
 		return localCache(s)
+	case model.DebounceOptions:
+		return debounce(s)
 	case model.FieldName:
 		return label(s)
 	case model.Role:

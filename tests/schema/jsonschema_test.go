@@ -31,7 +31,7 @@ func TestCommittedJSONSchemaIsCurrent(t *testing.T) {
 
 // beyondJSONSchema matches the errors that take Go's types, arithmetic on
 // durations or a match between names to find.
-var beyondJSONSchema = regexp.MustCompile(`is not a Go type|below the minimum|is less than backoff|which is not a param|` +
+var beyondJSONSchema = regexp.MustCompile(`is not a Go type|below the minimum|is less than |which is not a param|` +
 	`cron expression has|unknown time zone|which cannot be a field|redis_key lacks|the raw codec stores|"numeric" needs|"numeric" does not go|unknown codec|the name of a codec type, found "`)
 
 // A judge puts each document to both the JSON Schema and the validator.
@@ -99,12 +99,14 @@ var (
 		"limits": "[10/s, {rate: 5/m, burst: 2}]", "score": "int64", "order": "lowest", "local_cache": "{size: 5, ttl: 1s}",
 		"order_by": "a", "fair_by": "{field: a, max_active: 2, rate: 1/s}", "priority_by": "a", "max_active": "3", "rate": "10/s",
 		"timeout": "1s", "dedupe": "1h", "result": "string", "keep": "1h", "batches": "true",
+		"debounce": "{by: a, for: 5s, max: 1m}", "failures": "true",
 		"cron": `"0 2 * * *"`, "zone": "UTC", "every": "1s", "missed": "all",
 	}
 	anyValues = []string{
 		"null", `""`, "true", "false", "0", "1", `"3"`, "-1", "1.5", "1000001", "3000000000", "0s", "1h30m", "7d",
 		"word", "Word", "two words", "unlimited", "clock", "redisson", "raw", "[]", "[a, b]", "[a, a]", "[[a]]", "{}", "{a: int}", "{a: [b]}",
 		"5/s", "[5/s]", "[5/sec]", "{rate: 5/s}", "{burst: 5}", "{field: a}", "{field: a, max_active: 1}", "{size: 0}",
+		"{by: a}", "{for: 1s}", "{by: a, for: 1s}", "{by: [a], for: 1s}", "{by: a, for: 1}", "{by: a, for: 2s, max: 1s}",
 	}
 )
 
@@ -161,6 +163,7 @@ func TestJSONSchemaAgreesOnCombinations(t *testing.T) {
 			j.agree(document(kind, options))
 		}
 	}
+	j.agree("{version: 1, queues: {A: {value: Own, debounce: {by: a, for: 1s}, batches: false}}}")
 	locks := model.Kinds[0]
 	for _, off := range []string{"quorum", "reentrant"} {
 		options := map[string]string{"quorum": "true", "reentrant": "true"}

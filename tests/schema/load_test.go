@@ -221,6 +221,24 @@ func TestVariants(t *testing.T) {
 	}
 }
 
+func TestDebounceAndFailuresReachTheModel(t *testing.T) {
+	s := parse(t, `
+types:
+  Change: {doc_id: "*int64"}
+queues:
+  A: {value: Change, debounce: {by: DocID, for: 5s, max: 1m}, order_by: doc_id, failures: true}
+  B: {value: Own, result: int, debounce: {by: doc_id, for: 5s, max: 5s}, order_by: DocID, batches: false}
+delayed_queues:
+  C: {value: "*Change", debounce: {by: doc_id, for: 1ms}, failures: true}
+`)
+	for i, want := range []string{"DocID 5s 1m0s true", "DocID 5s 5s false", "DocID 1ms 0s true"} {
+		o := s.Objects[i]
+		if got := fmt.Sprint(o.Debounce.By.GoName, " ", o.Debounce.For, o.Debounce.Max, o.Failures); got != want {
+			t.Errorf("%s: got %s, want %s", o.Name, got, want)
+		}
+	}
+}
+
 func TestManualCoversTheTable(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/schema.md")
 	if err != nil {

@@ -87,6 +87,7 @@ queues:
     dedupe: 24h
   Mail:  {value: "*domain.Mail", order_by: to, fair_by: team_id, priority_by: weight}
   Bills: {value: Order, result: Line, keep: 24h, batches: true}
+  Refresh: {value: Event, debounce: {by: endpoint, for: 5s, max: 1m}, failures: true}
 delayed_queues:
   Reports: {params: {team: int}, value: string, result: "[]string", codec: json}
   Unpaid: {value: int64, slot: sale}

@@ -77,6 +77,8 @@ type Object struct {
 	LocalCache                  *LocalCache
 	OrderBy, FairBy, PriorityBy *Label
 	Result                      *Type // of a job
+	Debounce                    *Debounce
+	Failures                    bool // each death puts a message in a queue of failures
 
 	Settings map[string]Given // by the name of the option
 }
@@ -97,7 +99,13 @@ type LocalCache struct {
 	TTL  time.Duration
 }
 
-// A Label is the field of a queue's value that order_by, fair_by or priority_by names.
+// A Debounce lets an offer replace the waiting message that agrees with it in a field.
+type Debounce struct {
+	By       *Label
+	For, Max time.Duration // Max is zero if there is no limit
+}
+
+// A Label is the field of a queue's value that order_by, fair_by, priority_by or debounce names.
 type Label struct {
 	Field, GoName string
 	Type          *Type // nil if the value is a type of the user's

@@ -20,6 +20,9 @@ type Option struct {
 	Syntax   Syntax
 	Required bool
 	InKey    bool // its text is part of the object's Redis keys
+
+	// Excludes names a flag that cannot be true beside this option, and Why gives the reason.
+	Excludes, Why string
 }
 
 // A Syntax says how an option's value is written. It is one of the types below.
@@ -60,6 +63,8 @@ type (
 	Zone struct{}
 	// CacheOptions is a *LocalCache, written with these options.
 	CacheOptions []*Option
+	// DebounceOptions is a *Debounce, written with these options.
+	DebounceOptions []*Option
 	// FieldName is a *Label. Its long form has these options, if there are any.
 	FieldName []*Option
 	// Role is a *Type, with what an object does with it.
@@ -175,6 +180,18 @@ var (
 		Name: "keep", Syntax: Duration{Least: time.Millisecond}, Field: "Keep",
 		Doc: "How long a job's end and result are kept. Default 1h with result or batches.",
 	}
+
+	optDebounce = &Option{
+		Name: "debounce",
+		Syntax: DebounceOptions{
+			{Name: "by", Syntax: FieldName{}, Required: true, Doc: "A string, integer or bool field of the value."},
+			{Name: "for", Syntax: Duration{Least: time.Millisecond}, Required: true, Doc: "How long after the latest offer the message starts."},
+			{Name: "max", Syntax: Duration{Least: time.Millisecond}, Doc: "The longest wait after the first offer. Without it there is no limit."},
+		},
+		Excludes: "batches", Why: "an offer could replace a job that a batch waits for",
+		Doc: "Lets an offer replace the waiting message that agrees with it in a field.",
+	}
+	optFailures = &Option{Name: "failures", Syntax: Flag{}, Doc: "Gives the queue Failures, a queue with a message for each one that dies."}
 )
 
 // The options of schedules.

@@ -60,7 +60,8 @@ var (
 	retryOptions      = []*Option{optDeliveryLease, optMaxAttempts, optBackoff, optMaxBackoff}
 	schedulingOptions = []*Option{optOrderBy, optFairBy, optPriorityBy, optMaxActive, optRate, optTimeout, optDedupe, optKeep}
 	queueOptions      = options(slices.Concat(
-		[]*Option{optValue, optResult, optCodec}, retryOptions, []*Option{optCapacity}, schedulingOptions, []*Option{optBatches})...)
+		[]*Option{optValue, optResult, optCodec}, retryOptions, []*Option{optCapacity}, schedulingOptions,
+		[]*Option{optBatches, optDebounce, optFailures})...)
 )
 
 func names(options ...[]*Option) (all []string) {
