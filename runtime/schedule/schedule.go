@@ -18,7 +18,7 @@ import (
 
 const defaultLease = 15 * time.Second
 
-// Missed says what becomes of ticks that fall due during a run, or while no consumer is up.
+// Missed says what becomes of ticks that fall due during a run or a pause, or while no consumer is up.
 type Missed int
 
 const (

@@ -15,11 +15,11 @@ const maxKeptWhenFull = 1000
 // tickID is the id of a scheduled tick. One that was triggered has a random id.
 func tickID(tick time.Time) string { return tick.UTC().Format(time.RFC3339Nano) }
 
-// held reports whether the next tick has to wait: for the first attempt at the last tick, or for a
-// running first attempt at a triggered one. It never waits for retries, which could go on for ever.
+// held reports whether the next tick has to wait: for Resume, for the first attempt at the last tick, or
+// for a running first attempt at a triggered one. It never waits for retries, which could go on for ever.
 func (s Schedule) held(ctx context.Context, st state, stats queue.Stats) (bool, error) {
-	if stats.Ready+stats.Leased == 0 {
-		return false, nil
+	if stats.Paused || stats.Ready+stats.Leased == 0 {
+		return stats.Paused, nil
 	}
 	last, _, err := s.Job(ctx, tickID(st.last))
 	if err != nil || last.State == queue.StateReady && last.Attempt == 0 || last.State == queue.StateLeased && last.Attempt == 1 {

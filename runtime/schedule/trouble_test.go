@@ -107,6 +107,28 @@ func TestTickWaitsForATriggeredRun(t *testing.T) {
 	r.expect(hours(midnight, 2)...)
 }
 
+func TestEveryTickOfAPauseFollowsMissed(t *testing.T) {
+	for missed, want := range map[schedule.Missed][]int{schedule.Latest: {2}, schedule.All: {1, 2}, schedule.Skip: nil} {
+		t.Run(fmt.Sprint(missed), func(t *testing.T) {
+			r, midnight := advancing(t)
+			config := schedule.Config{Every: time.Hour, Missed: missed, Lease: day}
+			s := r.handle(config)
+			r.start(config, nil)
+			r.equal(s.Pause(r.ctx), nil)
+			for _, at := range hours(midnight, 1, 2) {
+				r.advanceTo(at)
+				r.awaitLook()
+				r.awaitLook()
+			}
+			r.equal(s.Resume(r.ctx), nil)
+			r.expect(hours(midnight, want...)...)
+			r.awaitIdle(s)
+			r.advanceTo(hours(midnight, 3)[0])
+			r.expect(hours(midnight, 3)...)
+		})
+	}
+}
+
 type lines chan string
 
 func (l lines) Write(line []byte) (int, error) {

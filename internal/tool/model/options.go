@@ -196,12 +196,12 @@ var (
 
 // The options of schedules.
 var (
-	optCron   = &Option{Name: "cron", Syntax: Cron{}, Field: "Cron", Doc: `Five fields: minute, hour, day of month, month and day of week, as in "0 2 * * *".`}
+	optCron   = &Option{Name: "cron", Syntax: Cron{}, Field: "Cron", Doc: `Five fields: minute, hour, day of month, month and day of week, as in "0 2 * * *". Or a shorthand such as "@daily".`}
 	optZone   = &Option{Name: "zone", Syntax: Zone{}, Field: "Zone", Doc: "The time zone of cron, such as Europe/Berlin. Default UTC."}
 	optEvery  = &Option{Name: "every", Syntax: Duration{Least: 100 * time.Millisecond}, Field: "Every", Doc: "The time between ticks, counted from the Unix epoch."}
 	optMissed = &Option{
 		Name: "missed", Syntax: Choice{"latest", "all", "skip"},
 		Field: "Missed", Constants: map[any]string{"latest": "false", "all": "schedule.All", "skip": "schedule.Skip"},
-		Doc: "Which of the ticks run that fell due during an outage or a long run. Default latest.",
+		Doc: "Which of the ticks run that fell due during an outage, a pause or a long run. Default latest.",
 	}
 )
