@@ -1,13 +1,14 @@
 // Package dashboard serves web pages that show the locks, queues, schedules, rate limiters and
 // collections of a schema, with their values decoded.
 //
-// The handler works under any path, with or without [http.StripPrefix]. By default it only reads,
-// and answers only a browser on the same machine. It uses Redis only while somebody is looking.
+// The handler works under any path, with or without [http.StripPrefix]. It serves the requests
+// that its Authorize accepts, and by default only reads. It uses Redis only while somebody is looking.
 package dashboard
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -19,7 +20,7 @@ import (
 	"github.com/rgen/rgen/schema"
 )
 
-// Config says what a dashboard shows, and to whom. Schema and Redis are required.
+// Config says what a dashboard shows, and to whom. Schema, Redis and Authorize are required.
 type Config struct {
 	// Schema is the content of rgen.yaml.
 	Schema []byte
@@ -37,12 +38,11 @@ type Config struct {
 	AllowChanges bool
 
 	// Authorize reports whether a request may be served. Every change is a POST, so the method tells
-	// looking from changing. If Authorize is nil, a request must come straight from a loopback
-	// address, and name a loopback host.
+	// looking from changing. Do not trust a loopback address: behind a proxy, every request has one.
 	Authorize func(*http.Request) bool
 
 	// Hosts are the host names, without ports, under which the dashboard is reached besides localhost.
-	// With Authorize, an empty list allows any. Give it if Authorize trusts a network or an address.
+	// An empty list allows any. Give it if Authorize trusts a network or an address.
 	Hosts []string
 }
 
@@ -67,6 +67,9 @@ type Handler struct {
 
 // New returns the handler of a dashboard. It does not contact Redis.
 func New(config Config) (*Handler, error) {
+	if config.Authorize == nil {
+		return nil, errors.New("dashboard: Config.Authorize is required, because the pages show stored values")
+	}
 	parsed, err := schema.Parse("rgen.yaml", config.Schema)
 	if err != nil {
 		return nil, fmt.Errorf("dashboard: %w", err)

@@ -41,9 +41,7 @@ func (g guard) refusal(r *http.Request) string {
 		return "The dashboard does not answer to this host name."
 	case origins.Check(r) != nil:
 		return "The request came from another site."
-	case g.authorize == nil && !direct(r):
-		return "Without an authorizer, the dashboard answers only a browser on its own machine."
-	case g.authorize != nil && !g.authorize(r):
+	case !g.authorize(r):
 		return "You are not authorized."
 	}
 	return ""
@@ -54,13 +52,5 @@ func (g guard) knowsHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	address, _ := netip.ParseAddr(host)
 	named := func(name string) bool { return strings.EqualFold(name, host) }
-	return address.IsLoopback() || named("localhost") || slices.ContainsFunc(g.hosts, named) || g.authorize != nil && len(g.hosts) == 0
-}
-
-// direct reports whether a request comes from this machine, and not through a proxy on it.
-func direct(r *http.Request) bool {
-	from, _ := netip.ParseAddrPort(r.RemoteAddr)
-	forwarded := slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip", "Via"},
-		func(name string) bool { return r.Header.Get(name) != "" })
-	return from.Addr().IsLoopback() && !forwarded
+	return address.IsLoopback() || named("localhost") || slices.ContainsFunc(g.hosts, named) || len(g.hosts) == 0
 }

@@ -17,7 +17,7 @@ func TestWhoIsServed(t *testing.T) {
 	t.Parallel()
 	rdb := embedded.ForTest(t).Client()
 	admins := func(r *http.Request) bool { return r.Header.Get("Role") == "admin" }
-	open, guarded := Config{AllowChanges: true}, Config{AllowChanges: true, Authorize: admins}
+	open, guarded := Config{AllowChanges: true, Hosts: []string{"localhost"}}, Config{AllowChanges: true, Authorize: admins}
 	named := Config{Authorize: admins, Hosts: []string{"ops.example"}}
 	const remote = "192.0.2.1:1000"
 	for name, c := range map[string]struct {
@@ -29,8 +29,6 @@ func TestWhoIsServed(t *testing.T) {
 	}{
 		"a local browser":                    {config: open, served: true},
 		"over IPv6":                          {config: open, host: "[::1]:80", from: "[::1]:1000", served: true},
-		"another machine":                    {config: open, from: remote},
-		"through a local proxy":              {config: open, header: "X-Forwarded-For: 192.0.2.1"},
 		"a name that was pointed here":       {config: open, host: "other.example:8080"},
 		"a name that only starts alike":      {config: open, host: "localhost.other.example"},
 		"an admin from afar":                 {config: guarded, host: "ops.example", from: remote, header: "Role: admin", served: true},
@@ -150,7 +148,12 @@ func TestBadRequestsAreRefused(t *testing.T) {
 			t.Errorf("?%.60s: status %d, want %d: %.500s", c.query, response.Code, c.want, textOf(response.Body.String()))
 		}
 	}
-	for _, config := range []Config{{Redis: r.rdb}, {Schema: []byte(shopSchema)}, {Schema: []byte(shopSchema), Redis: r.rdb, Prefix: "*"}} {
+	for _, config := range []Config{
+		{Redis: r.rdb, Authorize: everyone},
+		{Schema: []byte(shopSchema), Authorize: everyone},
+		{Schema: []byte(shopSchema), Redis: r.rdb},
+		{Schema: []byte(shopSchema), Redis: r.rdb, Authorize: everyone, Prefix: "*"},
+	} {
 		if _, err := New(config); err == nil {
 			t.Errorf("New accepts %+v", config)
 		}

@@ -58,10 +58,15 @@ func newRig(t *testing.T, rdb redis.UniversalClient, config Config) *rig {
 	if config.Schema = []byte(shopSchema); config.Redis == nil {
 		config.Redis = rdb
 	}
+	if config.Authorize == nil {
+		config.Authorize = everyone
+	}
 	r := &rig{must(New(config)), t, rdb, must(runtime.New(rdb, runtime.Prefix("shop")))}
 	t.Cleanup(func() { _, _ = r.Close(), r.client.Close() })
 	return r
 }
+
+func everyone(*http.Request) bool { return true }
 
 func must[T any](value T, err error) T {
 	if err != nil {

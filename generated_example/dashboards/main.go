@@ -44,7 +44,10 @@ func run(interrupted context.Context, out io.Writer, port int) error {
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", http.RedirectHandler("/webhooks/", http.StatusFound))
 	for path, schema := range map[string][]byte{"/webhooks/": hookstore.Schema, "/sale/": salestore.Schema} {
-		h, err := dashboard.New(dashboard.Config{Schema: schema, Redis: redis.Client(), AllowChanges: true})
+		h, err := dashboard.New(dashboard.Config{
+			Schema: schema, Redis: redis.Client(), AllowChanges: true, Hosts: []string{"localhost"},
+			Authorize: func(*http.Request) bool { return true }, // the data is made up; an application checks its login here
+		})
 		if err != nil {
 			return err
 		}

@@ -68,7 +68,10 @@ func start(t *testing.T) *rig {
 	r.fillQueues()
 	r.fillOthers()
 
-	handler, err := dashboard.New(dashboard.Config{Schema: store.Schema, Redis: r.redis.Client(t), AllowChanges: true})
+	handler, err := dashboard.New(dashboard.Config{
+		Schema: store.Schema, Redis: r.redis.Client(t), AllowChanges: true,
+		Authorize: func(*http.Request) bool { return true },
+	})
 	r.check(err)
 	t.Cleanup(func() { _ = handler.Close() })
 	mux := http.NewServeMux()

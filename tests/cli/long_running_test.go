@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"regexp"
 	"strconv"
 	"strings"
@@ -39,9 +40,74 @@ func startDashboard(t *testing.T, args ...string) string {
 	return regexp.MustCompile(`http://\S+`).FindString(line)
 }
 
+func newBrowser(t *testing.T) *http.Client {
+	jar, err := cookiejar.New(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
+}
+
+// visit returns the status of a page, and the address at which the browser ends up.
+func visit(t *testing.T, browser *http.Client, address string) (status int, at string) {
+	t.Helper()
+	response, err := browser.Get(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = response.Body.Close()
+	return response.StatusCode, response.Request.URL.String()
+}
+
+// A request from loopback with no header is also what a plain reverse proxy sends for a stranger.
+func TestDashboardAdmitsOnlyWhoHasItsToken(t *testing.T) {
+	t.Parallel()
+	url := "--redis=redis://" + redistest.Start(t).Addr()
+	first, second := startDashboard(t, url), startDashboard(t, url)
+	address, token, _ := strings.Cut(first, "?token=")
+	other, otherToken, _ := strings.Cut(second, "?token=")
+	browser := newBrowser(t)
+	for _, step := range []struct {
+		address string
+		want    int
+	}{
+		{address, 403},
+		{address + "?token=", 403},
+		{address + "?token=" + otherToken, 403},
+		{address + "?asset=style.css", 403},
+		{first + "&object=Fulfil", 200},
+		{address, 200},
+		{other, 403},
+		{second, 200},
+		{address + "?object=Fulfil", 200}, // the second cookie has not replaced the first
+	} {
+		if status, at := visit(t, browser, step.address); status != step.want || status == 200 && strings.Contains(at, token) {
+			t.Errorf("%s: status %d at %s, want %d and no token", step.address, status, at, step.want)
+		}
+	}
+}
+
+func TestTheNameOfAGroupStaysOnItsLine(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	s, url := openShop(t, server), "--redis=redis://"+server.Addr()
+	paid := queue.NewTopic(s.client, name("Paid"), queue.Config[string]{}, "billing")
+	if err := paid.AddGroup(t.Context(), "x\nFORGED\x1b[2J\tend"); err != nil {
+		t.Fatal(err)
+	}
+	for _, args := range [][]string{{"inspect", "Paid"}, {"pause", "Paid", "--group=none"}, {"abort", "Paid", "id"}, {"pause", "Paid"}} {
+		var out strings.Builder
+		cli.Run(t.Context(), append(args, url, "-f", shopSchema), strings.NewReader(""), &out, &out)
+		if !strings.Contains(out.String(), `x\nFORGED\x1b[2J\tend`) || strings.Contains(out.String(), "\nFORGED") {
+			t.Errorf("%s prints:\n%s", args, &out)
+		}
+	}
+}
+
 func TestDashboardNeedsItsPasswordAndItsFlag(t *testing.T) {
 	server := redistest.Start(t, redistest.User("app", "hunter2", "~* &* +@all"))
 	url := "--redis=redis://app:hunter2@" + server.Addr()
+	browser := newBrowser(t)
 	expectStatus := func(want int, method, address, password, host string) {
 		t.Helper()
 		request, err := http.NewRequest(method, address+"?object=Fulfil", strings.NewReader("do=pause"))
@@ -51,6 +117,9 @@ func TestDashboardNeedsItsPasswordAndItsFlag(t *testing.T) {
 		request.Host, request.Close = host, true
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		request.SetBasicAuth("anyone", password)
+		for _, cookie := range browser.Jar.Cookies(request.URL) { // whatever the host
+			request.AddCookie(cookie)
+		}
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
 			t.Fatal(err)
@@ -60,7 +129,9 @@ func TestDashboardNeedsItsPasswordAndItsFlag(t *testing.T) {
 			t.Errorf("%s with %q as %q: status %d, want %d\n%.300s", method, password, host, response.StatusCode, want, page)
 		}
 	}
-	address := startDashboard(t, url)
+	printed := startDashboard(t, url)
+	visit(t, browser, printed)
+	address, _, _ := strings.Cut(printed, "?")
 	expectStatus(200, "GET", address, "", "")
 	expectStatus(403, "GET", address, "", "ops.example")
 	expectStatus(403, "POST", address, "", "")

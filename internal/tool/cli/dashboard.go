@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"net"
 	"net/http"
@@ -23,10 +21,12 @@ func dashboardCommand() *cobra.Command {
 		Use:   "dashboard",
 		Short: "Serve web pages that show the queues, locks and collections",
 		Long: `Dashboard serves live pages about the objects of the schema until it is
-interrupted. It only reads, unless --allow-changes is given.
+interrupted. It only reads, unless --allow-changes is given. Open the URL that
+it prints: the token in it admits your browser.
 
 To listen on more than loopback, set ` + passwordVariable + `. Browsers then ask
-for it, with any user name. It travels unencrypted, so put TLS in front.`,
+for it, with any user name, and need no token. It travels unencrypted, so put TLS
+in front.`,
 		Example:           "  rgen dashboard --redis redis://localhost:6379\n  rgen dashboard --listen 127.0.0.1:9000 --allow-changes",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -47,28 +47,38 @@ for it, with any user name. It travels unencrypted, so put TLS in front.`,
 			return usagef("other machines could reach %s, so set a password in %s", *listen, passwordVariable)
 		}
 		defer c.close()
-		handler, err := c.newDashboard(cmd, config, password)
-		if err != nil {
+		if err := c.configureDashboard(cmd, &config); err != nil {
 			return err
 		}
-		defer handler.Close() //nolint:errcheck // it holds nothing
 		listener, err := net.ListenTCP("tcp", address)
 		if err != nil {
 			return err
 		}
+		defer listener.Close() //nolint:errcheck // serve has closed it, unless it never began
+		var visitors login = passwordLogin(password)
+		if password == "" {
+			visitors, config.Hosts = newTokenLogin(listener.Addr()), append(config.Hosts, "localhost")
+		}
+		config.Authorize = visitors.admits
+		handler, err := dashboard.New(config)
+		if err != nil {
+			return err
+		}
+		defer handler.Close() //nolint:errcheck // it holds nothing
 		mode := "read-only"
 		if config.AllowChanges {
 			mode = "changes allowed"
 		}
 		ctx, stop := untilInterrupted(cmd)
 		defer stop()
-		say(cmd.OutOrStdout(), "The dashboard of %s, prefix %s, is at http://%s/ (%s)", c.config.Redis.Address, c.config.Prefix, listener.Addr(), mode)
-		return serve(ctx, listener, withPassword(password, handler))
+		say(cmd.OutOrStdout(), "The dashboard of %s, prefix %s, is at http://%s/%s (%s)",
+			c.config.Redis.Address, c.config.Prefix, listener.Addr(), visitors.query(), mode)
+		return serve(ctx, listener, behind(visitors, handler))
 	}
 	return cmd
 }
 
-func (c *connection) newDashboard(cmd *cobra.Command, config dashboard.Config, password string) (*dashboard.Handler, error) {
+func (c *connection) configureDashboard(cmd *cobra.Command, config *dashboard.Config) error {
 	s, err := c.file.load()
 	if err == nil {
 		config.Schema, err = os.ReadFile(s.File)
@@ -77,32 +87,11 @@ func (c *connection) newDashboard(cmd *cobra.Command, config dashboard.Config, p
 		err = c.connect(cmd, s)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	config.Redis, config.Quorum = c.config.Redis.Client, oncall.Clients(c.config.Quorum)
 	config.Prefix, config.OneSlotPerScript = c.config.Prefix, c.oneSlot
-	if password != "" {
-		config.Authorize = func(r *http.Request) bool { return hasPassword(r, password) }
-	}
-	return dashboard.New(config)
-}
-
-func hasPassword(r *http.Request, password string) bool {
-	_, given, _ := r.BasicAuth()
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(password)) // so that the time tells nothing of its length
-	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
-}
-
-// withPassword has browsers ask for the password, if there is one.
-func withPassword(password string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if password != "" && !hasPassword(r, password) {
-			w.Header().Set("WWW-Authenticate", `Basic realm="rgen dashboard", charset="UTF-8"`)
-			http.Error(w, "The dashboard needs its password.", http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+	return nil
 }
 
 // serve answers requests until ctx ends, and then lets those that are under way finish.

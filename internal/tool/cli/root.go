@@ -99,6 +99,9 @@ something, 2 for a mistake in the command line.`,
 		err = usagef("%s; a URL goes after --redis", oncall.Redact(err.Error()))
 	}
 	message := strings.TrimPrefix(strings.TrimSpace(err.Error()), "rgen: ") // the runtime's errors say so themselves
+	if started {                                                            // it may quote what Redis holds, such as the name of a group
+		message = phrase.Printable(message)
+	}
 	root.PrintErrln("rgen:", phrase.PrintableLines(message))
 	if _, misused := errors.AsType[usageError](err); misused || !started {
 		root.PrintErrf("Run \"%s --help\" for usage.\n", cmd.CommandPath())
