@@ -1,12 +1,19 @@
 package breaking_test
 
 import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/rgen/rgen/internal/format/canon"
 	"github.com/rgen/rgen/internal/tool/breaking"
 	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/schema"
 )
 
@@ -95,6 +102,7 @@ func TestBreakingChanges(t *testing.T) {
 		{"codec: Own", "codec: Other", "queues.Fulfil: codec changed from Own to Other"},
 		{"Taken: {value: Seat", "Taken: {value: Unused", "types.Unused: has none of the fields that were stored for Seat"},
 		{`data: "[]byte"`, `data: "[]int"`, `types.Line: field "data" changed from []byte to []int`},
+		{"data:", "raw_data:", `types.Line: field "data" was removed and "raw_data" added, which reads as zero in what is stored; to rename it in Go only, write "data: {type: ..., go_name: RawData}"`},
 		{"example.com/domain", "example.com/other", `types.Line: field "sku" changed from example.com/domain.SKU to example.com/other.SKU`},
 		{"result: uint8", "result: string", "queues.Bills: result changed from uint8 to string"},
 		{"batches: true", "batches: false", "queues.Bills: batches was removed"},
@@ -134,7 +142,6 @@ func TestSafeChanges(t *testing.T) {
 		{edit: []string{"Taken: {", "Taken: {ttl: 1h, ", "Stock: {", "Stock: {local_cache: {}, ", "Paid: {", "Paid: {dedupe: 1h, "}},
 		{[]string{"codec: Own", "codec: Own, order_by: id"}, "order_by was added; it holds once"},
 		{edit: []string{"queues:", "delayed_queues:"}},
-		{[]string{"data:", "raw_data:"}, `write "data: {type: ..., go_name: RawData}"`},
 		{[]string{"id: int64, region: string", "region: string, id: int64"}, "params were reordered"},
 		{[]string{`, data: "[]byte"`, ""}, `types.Line: field "data" was removed`},
 	} {
@@ -166,4 +173,71 @@ func TestChangesWithinALabel(t *testing.T) {
 			t.Errorf("%q to %q: got %v, want the note %q", tc.old, tc.now, got, tc.note)
 		}
 	}
+}
+
+// Each verdict is checked against the encodings themselves, so the table cannot drift from them.
+func TestChangesOfType(t *testing.T) {
+	changeOfType[int32, int64](t, math.MinInt32, "value field key keyfield")
+	changeOfType[int, int64](t, 1<<30, "value field key keyfield")
+	changeOfType[uint8, int16](t, 200, "value field key keyfield")
+	changeOfType[map[int8][]uint16, map[int][]uint](t, map[int8][]uint16{1: {300}}, "value field key keyfield")
+	changeOfType[float32, float64](t, 0.5, "value field")
+	changeOfType[int, *int](t, 0, "field")
+	changeOfType[*string, string](t, new("a"), "field")
+	changeOfType[[]int, []*int](t, []int{1}, "value field")
+	changeOfType[[]int, *[]int](t, []int{1}, "value field")
+	changeOfType[time.Duration, *time.Duration](t, time.Second, "field")
+	changeOfType[int64, int32](t, 1, "")
+	changeOfType[int8, uint64](t, 1, "")
+	changeOfType[uint64, int64](t, 1, "")
+	changeOfType[int64, float64](t, 1, "")
+	changeOfType[float64, float32](t, 1, "")
+	changeOfType[[]uint8, []uint16](t, nil, "")
+	changeOfType[[]uint8, []*uint8](t, nil, "")
+}
+
+// changeOfType checks that the change passes in the named places and in no other.
+func changeOfType[Old, Now any](t *testing.T, sample Old, passes string) {
+	t.Helper()
+	old, now := reflect.TypeFor[Old]().String(), reflect.TypeFor[Now]().String()
+	type (
+		oldStruct = struct{ F Old }
+		nowStruct = struct{ F Now }
+	)
+	for place, c := range map[string]struct {
+		schema string
+		works  func() bool
+	}{
+		"value":    {`buckets: {B: {value: %q}}`, func() bool { return readsAs[Now](sample) }},
+		"field":    {"types: {T: {f: %q}}\nbuckets: {B: {value: T}}", func() bool { return readsAs[nowStruct](oldStruct{sample}) }},
+		"key":      {`sets: {S: {value: %q}}`, func() bool { return sameKeyAs[Now](sample) }},
+		"keyfield": {"types: {T: {f: %q}}\nsets: {S: {value: T}}", func() bool { return sameKeyAs[nowStruct](oldStruct{sample}) }},
+		"own":      {`buckets: {B: {value: %q, codec: Own}}`, nil},
+	} {
+		want := slices.Contains(strings.Fields(passes), place)
+		got := breaking.Compare(parse(t, fmt.Sprintf(c.schema, old)), parse(t, fmt.Sprintf(c.schema, now))).Changes
+		if (len(got) == 0) != want || !want && !got[0].Breaks {
+			t.Errorf("%s to %s as %s: got %v, want it to pass: %t", old, now, place, got, want)
+		} else if want && !c.works() {
+			t.Errorf("%s to %s as %s passes, but what was stored is not read", old, now, place)
+		}
+	}
+}
+
+func readsAs[Now, Old any](v Old) bool {
+	through := func(old codec.Codec[Old], now codec.Codec[Now]) bool {
+		stored, err := old.Marshal(v)
+		back, readErr := now.Unmarshal(stored)
+		a, _ := json.Marshal(v)
+		b, _ := json.Marshal(back)
+		return err == nil && readErr == nil && string(a) == string(b)
+	}
+	return through(codec.Msgpack[Old](), codec.Msgpack[Now]()) && through(codec.JSON[Old](), codec.JSON[Now]())
+}
+
+func sameKeyAs[Now, Old any](v Old) bool {
+	stored, err := canon.Key(v)
+	back, readErr := canon.ParseKey[Now](stored)
+	again, _ := canon.Key(back)
+	return err == nil && readErr == nil && again == stored
 }

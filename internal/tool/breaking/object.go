@@ -22,17 +22,16 @@ func (c *comparer) objects(old, now *model.Object) {
 		c.option(old, now, option)
 	}
 	c.params(old, now)
-	if !c.same(old.Key, now.Key, true) {
+	if !c.reads(old.Key, now.Key, canonical) {
 		c.breaks(now.Where("key"), it, "key changed from %s to %s", old.Key, now.Key)
 	}
-	// Values that go through no codec are members, stored as canonical bytes.
-	if !c.same(old.Value, now.Value, now.Codec == model.Codec{}) {
+	if !c.reads(old.Value, now.Value, encodingOf(now)) {
 		c.breaks(now.Where("value"), it, "value changed from %s to %s", old.Value, now.Value)
 	}
-	if old.Codec.Name != now.Codec.Name || !c.same(old.Codec.Type, now.Codec.Type, false) {
+	if old.Codec.Name != now.Codec.Name || !c.reads(old.Codec.Type, now.Codec.Type, unknown) {
 		c.breaks(now.Where("codec"), it, "codec changed from %s to %s", old.Codec, now.Codec)
 	}
-	if old.Result != nil && now.Result != nil && !c.same(old.Result, now.Result, false) {
+	if old.Result != nil && now.Result != nil && !c.reads(old.Result, now.Result, builtIn) {
 		c.breaks(now.Where("result"), it, "result changed from %s to %s", old.Result, now.Result)
 	}
 	c.scores(old, now)
@@ -128,7 +127,7 @@ func (c *comparer) params(old, now *model.Object) {
 	for _, p := range now.Params {
 		if i := slices.Index(was, p.Name); i < 0 {
 			c.breaks(p.Pos, it, "param %s was added, which moves its keys", phrase.Quote(p.Name))
-		} else if !c.same(old.Params[i].Type, p.Type, true) {
+		} else if !c.reads(old.Params[i].Type, p.Type, canonical) {
 			c.breaks(p.Type.Pos, it, "param %s changed from %s to %s", phrase.Quote(p.Name), old.Params[i].Type, p.Type)
 		}
 	}
