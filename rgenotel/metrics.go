@@ -16,6 +16,7 @@ var seconds = []float64{0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.0
 type instruments struct {
 	duration, wait, hold, latency    metric.Float64Histogram
 	clientDuration, processDuration  metric.Float64Histogram
+	sent, consumed, skips            metric.Int64Counter
 	losses, failedRenewals, deaths   metric.Int64Counter
 	refusals, cacheHits, cacheMisses metric.Int64Counter
 	depth, paused                    metric.Int64ObservableGauge
@@ -40,9 +41,12 @@ func (i *instruments) create(meter metric.Meter) error {
 	i.wait = histogram("rgen.lock.wait", "How long it took to get a lock or a permit.")
 	i.hold = histogram("rgen.lock.hold", "How long a lock or a permit was held.")
 	i.latency = histogram("rgen.queue.latency", "How long after it first fell due a message was claimed.")
+	i.sent = counter("messaging.client.sent.messages", "{message}", "Messages that a producer tried to send.")
+	i.consumed = counter("messaging.client.consumed.messages", "{message}", "Messages that were delivered to the application.")
 	i.losses = counter("rgen.lease.losses", "{lease}", "Holds and deliveries that were lost.")
 	i.failedRenewals = counter("rgen.lease.renewal_failures", "{renewal}", "Renewals of holds and deliveries that failed.")
 	i.deaths = counter("rgen.queue.dead_letters", "{message}", "Messages that went to the dead letters.")
+	i.skips = counter("rgen.schedule.skips", "{skip}", "Times that a schedule passed over missed ticks.")
 	i.refusals = counter("rgen.limiter.refusals", "{call}", "Calls and commits that a rate limiter refused.")
 	i.cacheHits = counter("rgen.cache.hits", "{entry}", "Entries that a local cache answered for.")
 	i.cacheMisses = counter("rgen.cache.misses", "{entry}", "Entries that a local cache left to Redis.")
@@ -55,7 +59,7 @@ func (i *instruments) create(meter metric.Meter) error {
 }
 
 func (t *Telemetry) event(e runtime.Event) {
-	ctx, about := context.Background(), metric.WithAttributes(kindKey.String(e.Kind), objectKey.String(e.Object))
+	ctx, about := context.Background(), metric.WithAttributes(kindKey.String(e.Kind), objectKey.String(label(e.Object)))
 	switch e.Type {
 	case runtime.Acquired:
 		t.wait.Record(ctx, e.Duration.Seconds(), about)
@@ -70,8 +74,11 @@ func (t *Telemetry) event(e runtime.Event) {
 		t.failedRenewals.Add(ctx, 1, about)
 	case runtime.Delivered:
 		t.latency.Record(ctx, e.Duration.Seconds(), about)
+		t.countConsumed(ctx, e)
 	case runtime.DeadLettered:
 		t.deaths.Add(ctx, 1, about)
+	case runtime.TicksSkipped:
+		t.skips.Add(ctx, 1, about)
 	case runtime.Limited:
 		t.refusals.Add(ctx, 1, about)
 	case runtime.CacheHit:

@@ -8,6 +8,8 @@ package rgenotel
 
 import (
 	"fmt"
+	"strings"
+	"unicode"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -34,8 +36,8 @@ type Config struct {
 	TracerProvider trace.TracerProvider
 	MeterProvider  metric.MeterProvider
 
-	// Propagator writes and reads the headers of messages. The default is W3C Trace Context and
-	// Baggage.
+	// Propagator writes and reads the headers of messages. The default is the global one, or W3C
+	// Trace Context and Baggage while the global one has no fields.
 	Propagator propagation.TextMapPropagator
 }
 
@@ -44,7 +46,7 @@ type Config struct {
 type Telemetry struct {
 	tracer     trace.Tracer
 	meter      metric.Meter
-	propagator propagation.TextMapPropagator
+	configured propagation.TextMapPropagator // nil for the default
 	instruments
 }
 
@@ -56,13 +58,10 @@ func New(config Config) (*Telemetry, error) {
 	if config.MeterProvider == nil {
 		config.MeterProvider = otel.GetMeterProvider()
 	}
-	if config.Propagator == nil {
-		config.Propagator = propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, propagation.Baggage{})
-	}
 	t := &Telemetry{
 		tracer:     config.TracerProvider.Tracer(scope),
 		meter:      config.MeterProvider.Meter(scope),
-		propagator: config.Propagator,
+		configured: config.Propagator,
 	}
 	if err := t.create(t.meter); err != nil {
 		return nil, fmt.Errorf("rgenotel: %w", err)
@@ -73,4 +72,27 @@ func New(config Config) (*Telemetry, error) {
 // Hooks returns what to pass to runtime.Observe.
 func (t *Telemetry) Hooks() runtime.Hooks {
 	return runtime.Hooks{Start: t.start, Inject: t.inject, Event: t.event}
+}
+
+var w3c = propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, propagation.Baggage{})
+
+// propagator looks the global one up each time, since a program may set it after New.
+func (t *Telemetry) propagator() propagation.TextMapPropagator {
+	if t.configured != nil {
+		return t.configured
+	}
+	if global := otel.GetTextMapPropagator(); len(global.Fields()) > 0 {
+		return global
+	}
+	return w3c
+}
+
+// label makes a name fit for an attribute. OTLP refuses a whole export for one string that is not UTF-8.
+func label(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r // Map has replaced what is not UTF-8
+	}, name)
 }

@@ -18,6 +18,7 @@ func (t *Telemetry) start(ctx context.Context, op runtime.Operation) (context.Co
 	if ctx.Value(collecting{}) != nil {
 		return ctx, func(error) {}
 	}
+	op.Object = label(op.Object)
 	own := []attribute.KeyValue{kindKey.String(op.Kind), operationKey.String(op.Name)}
 	if op.Object != "" { // a commit may have no step
 		own = append(own, objectKey.String(op.Object))
@@ -27,12 +28,13 @@ func (t *Telemetry) start(ctx context.Context, op runtime.Operation) (context.Co
 	options := []trace.SpanStartOption{trace.WithSpanKind(role.spanKind()), trace.WithAttributes(own...), trace.WithAttributes(messaging...)}
 	if role == process {
 		// The span that Consume was started under, if any, is not why this message is handled.
-		ctx = t.propagator.Extract(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), propagation.MapCarrier(op.Headers))
+		ctx = t.propagator().Extract(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), propagation.MapCarrier(op.Headers))
 		if sender := trace.LinkFromContext(ctx); sender.SpanContext.IsValid() {
 			options = append(options, trace.WithLinks(sender))
 		}
 	}
 
+	ctx, sent := withMessageCount(ctx, op, role)
 	began := time.Now()
 	ctx, span := t.tracer.Start(ctx, strings.TrimSpace(op.Name+" "+op.Object), options...)
 	return ctx, func(err error) {
@@ -54,6 +56,7 @@ func (t *Telemetry) start(ctx context.Context, op runtime.Operation) (context.Co
 		default:
 			t.clientDuration.Record(ctx, took, metric.WithAttributes(append(messaging, failure...)...))
 		}
+		t.countSent(ctx, op, sent, failure)
 		span.End()
 	}
 }
@@ -61,14 +64,16 @@ func (t *Telemetry) start(ctx context.Context, op runtime.Operation) (context.Co
 // inject gives a message the trace context and baggage of ctx. A message that has a trace context
 // already, such as one from an outbox, keeps its headers, and the sender's span links to that trace.
 func (t *Telemetry) inject(ctx context.Context, headers map[string]string) {
-	origin := trace.SpanContextFromContext(t.propagator.Extract(context.Background(), propagation.MapCarrier(headers)))
+	countMessage(ctx)
+	propagator := t.propagator()
+	origin := trace.SpanContextFromContext(propagator.Extract(context.Background(), propagation.MapCarrier(headers)))
 	if !origin.IsValid() {
-		t.propagator.Inject(ctx, propagation.MapCarrier(headers))
+		propagator.Inject(ctx, propagation.MapCarrier(headers))
 		return
 	}
 	trace.SpanFromContext(ctx).AddLink(trace.Link{SpanContext: origin})
 	offered := propagation.MapCarrier{}
-	t.propagator.Inject(trace.ContextWithSpanContext(ctx, origin), offered)
+	propagator.Inject(trace.ContextWithSpanContext(ctx, origin), offered)
 	for name, value := range offered {
 		if _, has := headers[name]; !has {
 			headers[name] = value

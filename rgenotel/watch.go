@@ -54,7 +54,7 @@ func (t *Telemetry) WatchQueueFunc(name string, list func(ctx context.Context) (
 	if name == "" || list == nil {
 		return nil, errNothingToWatch
 	}
-	about := metric.WithAttributes(kindKey.String(keyspace.Queue), objectKey.String(name))
+	about := metric.WithAttributes(kindKey.String(keyspace.Queue), objectKey.String(label(name)))
 	registration, err := t.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
 		all, err := collect(ctx, list)
 		if err != nil {

@@ -28,6 +28,7 @@ type Operation struct {
 	Name    string            // the method, such as "Lock" or "Offer"; "Handle" for a handler
 	Headers map[string]string // of the message, for "Handle"
 	Group   string            // for a topic's group, whose Object is "TOPIC/GROUP"
+	Steps   []Operation       // of a commit, in order
 }
 
 // Event is something that happened to a hold or a message.
@@ -37,6 +38,7 @@ type Event struct {
 	Object   string
 	Duration time.Duration
 	Err      error
+	Group    string // as in Operation
 }
 
 // EventType says what happened, and what the event's Duration is. Later releases may add types.
@@ -61,13 +63,21 @@ func Observe(hooks Hooks) Option {
 	adapted := core.Hooks{Inject: hooks.Inject}
 	if hooks.Start != nil {
 		adapted.Start = func(ctx context.Context, op core.Operation) (context.Context, func(error)) {
-			return hooks.Start(ctx, Operation(op))
+			return hooks.Start(ctx, operationOf(op))
 		}
 	}
 	if hooks.Event != nil {
 		adapted.Event = func(e core.Event) {
-			hooks.Event(Event{EventType(e.Type), e.Kind, e.Object, e.Duration, e.Err})
+			hooks.Event(Event{EventType(e.Type), e.Kind, e.Object, e.Duration, e.Err, e.Group})
 		}
 	}
 	return Option{func(s *settings) { s.Observers = append(s.Observers, adapted) }}
+}
+
+func operationOf(op core.Operation) Operation {
+	var steps []Operation
+	for _, step := range op.Steps {
+		steps = append(steps, operationOf(step))
+	}
+	return Operation{op.Kind, op.Object, op.Name, op.Headers, op.Group, steps}
 }

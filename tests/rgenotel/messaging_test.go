@@ -2,18 +2,25 @@ package rgenotel_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/redis/go-redis/v9"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/baggage"
+	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/rgenotel"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/collection"
+	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
@@ -47,6 +54,85 @@ func TestMessagingFollowsTheConventions(t *testing.T) {
 		r.await("messaging.client.operation.duration destination.name=Paid,operation.name=Publish,operation.type=send,system=rgen", is(1))
 		r.await("messaging.process.duration consumer.group.name=billing,destination.name=Paid,operation.name=Handle,operation.type=process,system=rgen", is(1))
 	})
+}
+
+func TestMessagesAreCountedOnceEachWay(t *testing.T) {
+	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
+		r, ctx := newRig(t, rdb), t.Context()
+		q := queue.New(r.client, named("Fulfil"), queue.Config[int]{})
+		topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{}, "billing", "email")
+		_, err := q.OfferAll(ctx, []int{1, 2, 3})
+		r.check(err)
+		r.check(r.client.Atomic(ctx, func(tx *runtime.Tx) {
+			q.In(tx).Offer(4, queue.ID("taken"))
+			topic.In(tx).Publish(5)
+		}))
+		if _, err := q.Offer(ctx, 6, queue.ID("taken")); !errors.Is(err, queue.ErrDuplicate) {
+			t.Fatal(err)
+		}
+		r.check(queue.NewBroadcast(r.client, named("News"), queue.BroadcastConfig[int]{}).Publish(ctx, 1))
+		_, err = q.PollN(ctx, 3)
+		r.check(err)
+		r.handleOne(ctx, topic.Group("billing"), nil)
+
+		const sent, consumed = "messaging.client.sent.messages destination.name=", "messaging.client.consumed.messages "
+		for key, want := range map[string]float64{
+			sent + "Fulfil,operation.name=OfferAll,operation.type=send,system=rgen":                                                            3,
+			sent + "Fulfil,operation.name=Offer,operation.type=send,system=rgen":                                                               1,
+			sent + "Paid,operation.name=Publish,operation.type=send,system=rgen":                                                               1,
+			sent + "News,operation.name=Publish,operation.type=send,system=rgen":                                                               1,
+			"messaging.client.sent.messages error.type=duplicate,destination.name=Fulfil,operation.name=Offer,operation.type=send,system=rgen": 1,
+			consumed + "destination.name=Fulfil,operation.name=Deliver,operation.type=receive,system=rgen":                                     3,
+			consumed + "consumer.group.name=billing,destination.name=Paid,operation.name=Deliver,operation.type=receive,system=rgen":           1,
+		} {
+			r.await(key, is(want))
+		}
+	})
+}
+
+// zipkin stands for a propagator that is not W3C's.
+type zipkin struct{ propagation.Baggage }
+
+func (zipkin) Inject(_ context.Context, to propagation.TextMapCarrier) { to.Set("b3", "1") }
+
+// It changes a global, so it is not parallel.
+func TestTheGlobalPropagatorIsUsedEvenIfItIsSetLater(t *testing.T) {
+	r := newRig(t, embedded.ForTest(t).Client())
+	otel.SetTextMapPropagator(zipkin{})
+	defer otel.SetTextMapPropagator(propagation.NewCompositeTextMapPropagator())
+	q := queue.New(r.client, named("Fulfil"), queue.Config[int]{})
+	_, err := q.Offer(t.Context(), 1)
+	r.check(err)
+	d, err := q.Take(t.Context())
+	r.check(err)
+	if got := fmt.Sprint(d.Headers); got != "map[b3:1]" {
+		t.Errorf("the headers are %s", got)
+	}
+}
+
+func TestLabelsAreValidText(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t, embedded.ForTest(t).Client()), t.Context()
+	const group = "a\xff\nb"
+	topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{}, group)
+	r.check(topic.Publish(ctx, 1))
+	r.handleOne(ctx, topic.Group(group), nil)
+	_, err := r.telemetry.WatchQueue(group, topic.Group(group))
+	r.check(err)
+	r.await("rgen.queue.latency kind=queue,object=Paid/a\ufffd\ufffdb", is(1))
+	r.span("Handle Paid/a\ufffd\ufffdb")
+	for key := range r.metrics() {
+		if !utf8.ValidString(key) || strings.Contains(key, "\n") {
+			t.Errorf("there is the series %q", key)
+		}
+	}
+}
+
+func TestSkippedTicksAreCounted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, embedded.ForTest(t).Client())
+	r.telemetry.Hooks().Event(runtime.Event{Type: runtime.TicksSkipped, Kind: "queue", Object: "Nightly"})
+	r.await("rgen.schedule.skips kind=queue,object=Nightly", is(1))
 }
 
 func TestMessageKeepsItsOwnTraceAndGetsTheBaggage(t *testing.T) {

@@ -19,13 +19,14 @@ type Hooks struct {
 	Event  func(Event)
 }
 
-// Operation has the fields of runtime.Operation, to which it converts.
+// Operation is runtime.Operation in this package's terms.
 type Operation struct {
 	Kind    string
 	Object  string
 	Name    string
 	Headers map[string]string
 	Group   string
+	Steps   []Operation
 }
 
 // Event is runtime.Event in this package's terms.
@@ -35,6 +36,7 @@ type Event struct {
 	Object   string
 	Duration time.Duration
 	Err      error
+	Group    string
 }
 
 // The types of event. Package runtime exports and documents them.
@@ -58,13 +60,34 @@ func (o *Object) Observe(ctx context.Context, verb string, headers map[string]st
 	if len(o.Client.settings.Observers) == 0 {
 		return ctx, unobserved
 	}
+	return o.observe(ctx, o.operation(verb, headers))
+}
+
+// observeCommit is Observe for an Atomic.
+func (o *Object) observeCommit(ctx context.Context, steps []TxStep) (context.Context, func(error)) {
+	if len(o.Client.settings.Observers) == 0 {
+		return ctx, unobserved
+	}
+	op := o.operation("Atomic", nil)
+	op.Steps = make([]Operation, len(steps))
+	for i := range steps {
+		op.Steps[i] = steps[i].Object.operation(steps[i].Verb, nil)
+	}
+	return o.observe(ctx, op)
+}
+
+func (o *Object) operation(verb string, headers map[string]string) Operation {
+	return Operation{Kind: o.Kind, Object: o.Name, Name: verb, Headers: headers, Group: o.Group}
+}
+
+func (o *Object) observe(ctx context.Context, op Operation) (context.Context, func(error)) {
 	var ends []func(error)
 	observed := ctx
 	o.eachObserver(func(h Hooks) {
 		if h.Start == nil {
 			return
 		}
-		next, end := h.Start(observed, Operation{o.Kind, o.Name, verb, headers, o.Group})
+		next, end := h.Start(observed, op)
 		if next != nil {
 			observed = next
 		}
@@ -98,7 +121,7 @@ func (o *Object) Inject(ctx context.Context, headers map[string]string) {
 func (o *Object) Emit(event string, d time.Duration, err error) {
 	o.eachObserver(func(h Hooks) {
 		if h.Event != nil {
-			h.Event(Event{event, o.Kind, o.Name, d, err})
+			h.Event(Event{event, o.Kind, o.Name, d, err, o.Group})
 		}
 	})
 	if err != nil {

@@ -125,7 +125,7 @@ func (c *Client) Atomic(ctx context.Context, build func(*Tx)) error {
 	if len(c.settings.Observers) > 0 {
 		o.Name = objectNames(tx.steps)
 	}
-	ctx, end := o.Observe(ctx, "Atomic", nil)
+	ctx, end := o.observeCommit(ctx, tx.steps)
 	err := c.Commit(ctx, tx.steps...)
 	end(err)
 	return err
