@@ -25,8 +25,9 @@ type LatchConfig struct {
 	TTL time.Duration
 }
 
-// Latch is a countdown that others wait on. It is open until it is set, and again once its count
-// has reached zero. It can then be set anew.
+// Latch is a countdown that others wait on. It opens when its count reaches zero, and can then be
+// set anew. Without a TTL it is also open before it is first set. With one it is open only for the TTL and
+// a minute after it has reached zero, because Redis cannot tell a forgotten opening from an expiry.
 type Latch struct {
 	obj core.Object
 	ttl time.Duration
@@ -47,7 +48,7 @@ func (l Latch) TrySet(ctx context.Context, count int) (set bool, err error) {
 		if count < 1 {
 			return fmt.Errorf("a count is at least 1, not %d", count)
 		}
-		reply, err := l.send(ctx, latchSetOp, l.obj.Client.Ticket(), count, script.Millis(l.ttl))
+		reply, err := l.send(ctx, latchSetOp, l.obj.Client.Ticket(), count)
 		set = err == nil && reply == ""
 		return err
 	})
@@ -55,7 +56,7 @@ func (l Latch) TrySet(ctx context.Context, count int) (set bool, err error) {
 }
 
 // CountDown lowers the count by one and returns what is left. At zero it lets the waiters go. On an
-// open latch it does nothing and returns zero, and on one that has just expired it returns ErrExpired.
+// open latch it does nothing and returns zero, and on one that has expired it returns ErrExpired.
 func (l Latch) CountDown(ctx context.Context) (left int, err error) {
 	err = l.obj.Do(ctx, "CountDown", func(ctx context.Context) error {
 		reply, err := l.send(ctx, latchDownOp, l.obj.Client.Hub().Reach())
@@ -65,16 +66,17 @@ func (l Latch) CountDown(ctx context.Context) (left int, err error) {
 	return left, err
 }
 
-// Count returns what is left of the countdown, or zero if none is under way.
+// Count returns what is left of the countdown, or zero if the latch is open. On one that has expired it
+// returns ErrExpired.
 func (l Latch) Count(ctx context.Context) (int, error) {
-	reply, err := l.obj.Run(ctx, "Count", l.step(latchInfoOp), func(script.Refusal) error { return nil })
+	reply, err := l.obj.Run(ctx, "Count", l.step(latchInfoOp), expired)
 	count, _, _ := strings.Cut(reply, " ")
 	return int(script.Int(count)), err
 }
 
 // Wait waits for the present countdown to reach zero, even if the latch is set again at once. It
-// returns ErrExpired if the countdown expires or is deleted instead, or expired within the last
-// minute. On a latch that was never set it returns nil at once.
+// returns ErrExpired if the countdown expires or is deleted instead. With no countdown under way it
+// returns at once: nil if the latch is open, and else ErrExpired.
 func (l Latch) Wait(ctx context.Context) error {
 	return l.obj.Do(ctx, "Wait", func(ctx context.Context) error {
 		var generation []any
@@ -95,8 +97,10 @@ func (l Latch) Wait(ctx context.Context) error {
 }
 
 func (l Latch) step(op *script.Op, args ...any) script.Step {
-	return script.Step{Op: op, Keys: []string{l.obj.Key, l.obj.Key + "/opened"}, Args: args}
+	return script.Step{Op: op, Keys: []string{l.obj.Key, l.obj.Key + "/opened"}, Args: append([]any{script.Millis(l.ttl)}, args...)}
 }
+
+func expired(script.Refusal) error { return ErrExpired }
 
 func (l Latch) send(ctx context.Context, op *script.Op, args ...any) (string, error) {
 	reply, err := l.obj.Send(ctx, script.Run(l.step(op, args...)))

@@ -9,6 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/lock"
 )
 
@@ -77,7 +79,7 @@ func TestLatchExpiryIsNotAnOpening(t *testing.T) {
 		wantErr(t, l.Wait(ctx), lock.ErrExpired)
 		wantErr(t, l.Wait(ctx), lock.ErrExpired)
 		wantErr(t, errOf(l.CountDown(ctx)), lock.ErrExpired)
-		want(t, must(l.Count(ctx)), 0)
+		wantErr(t, errOf(l.Count(ctx)), lock.ErrExpired)
 
 		// Nor is a deletion, even if a later countdown opens.
 		l = lock.NewLatch(c, orders, lock.LatchConfig{})
@@ -91,6 +93,40 @@ func TestLatchExpiryIsNotAnOpening(t *testing.T) {
 		proxy.Heal()
 		wantErr(t, waiter.error(t), lock.ErrExpired)
 	})
+}
+
+func TestALatchWithATTLIsOpenOnlyIfItReachedZero(t *testing.T) {
+	t.Parallel()
+	server := embedded.ForTest(t)
+	ctx, c := t.Context(), newClient(t, server.Client())
+	withTTL := func(ttl time.Duration) lock.Latch { return lock.NewLatch(c, orders, lock.LatchConfig{TTL: ttl}) }
+	l := withTTL(time.Hour)
+	wantAll := func(err error) {
+		t.Helper()
+		wantErr(t, l.Wait(ctx), err)
+		wantErr(t, errOf(l.Count(ctx)), err)
+		wantErr(t, errOf(l.CountDown(ctx)), err)
+		wantErr(t, c.Atomic(ctx, func(tx *runtime.Tx) { l.In(tx).CountDown() }), err)
+	}
+	wantAll(lock.ErrExpired)
+	must(l.TrySet(ctx, 3))
+	server.Advance(2 * time.Hour)
+	wantAll(lock.ErrExpired)
+
+	must(l.TrySet(ctx, 1))
+	must(l.CountDown(ctx))
+	server.Advance(time.Hour - time.Minute/2)
+	wantAll(nil)
+	server.Advance(time.Hour)
+	wantAll(lock.ErrExpired)
+
+	// An opening does not stand in for a later countdown, not even a shorter one.
+	must(l.TrySet(ctx, 1))
+	must(l.CountDown(ctx))
+	must(withTTL(time.Minute).TrySet(ctx, 1))
+	server.Advance(3 * time.Minute)
+	wantAll(lock.ErrExpired)
+	awaitNoKeys(t, server.Client(), "*Orders*")
 }
 
 func TestLatchCallsCostOneRoundTrip(t *testing.T) {

@@ -34,7 +34,8 @@ var (
 	// would wait for forever.
 	ErrAlreadyHeld = errors.New("the context already holds this lock")
 
-	// ErrExpired means that a latch's countdown ended without reaching zero.
+	// ErrExpired means that a latch's countdown ended without reaching zero. For a latch with a TTL it
+	// also means that none is known: it was never set, or has been forgotten.
 	ErrExpired = errors.New("latch expired")
 
 	errPermits      = errors.New("lock.Permits is for semaphores")

@@ -2,6 +2,7 @@ package oncall
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/tool/model"
@@ -128,6 +129,9 @@ func (s *Session) readBits(ctx context.Context, r *Row, page Page) error {
 func (s *Session) readLatch(ctx context.Context, t Target, r *Row, _ Page) error {
 	n, err := lock.NewLatch(s.client, t.name(), lock.LatchConfig{}).Count(ctx)
 	r.Data = &Data{Count: int64(n), Unit: "counts to go"}
+	if errors.Is(err, lock.ErrExpired) {
+		return nil
+	}
 	return err
 }
 

@@ -1,5 +1,5 @@
 -- Counts down by one. At zero it opens the latch and tells the waiters.
--- KEYS: latch, opened    ARGV: reach, for lib/publish.lua
+-- KEYS: latch, opened    ARGV: ttl (0 for none), reach, for lib/publish.lua
 -- Replies: the count before, or nothing if the latch was open
 -- Refuses: "expired"
 local now = import('clock')
@@ -8,9 +8,9 @@ local draft = import('draft')
 local publish = import('publish')
 local read_countdown, remembered_for = import('countdown')
 
-return function(keys, reach)
+return function(keys, ttl, reach)
   local latch, opened = unpack(keys)
-  local count, generation, time_left = read_countdown(latch)
+  local count, generation, time_left = read_countdown(latch, opened, ttl)
   if time_left <= 0 then
     return false, 'expired'
   end
@@ -30,7 +30,7 @@ return function(keys, reach)
       redis.call('ZREM', opened, old)
     end
     redis.call('ZADD', opened, int(now()), generation)
-    redis.call('PEXPIRE', opened, int(remembered_for))
+    redis.call('PEXPIRE', opened, int(ttl + remembered_for))
     redis.call('DEL', latch)
     publish(latch, generation, reach)
   end

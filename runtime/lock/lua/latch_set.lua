@@ -1,15 +1,18 @@
 -- Starts a countdown, unless one is under way.
--- KEYS: latch, opened    ARGV: generation, count, ttl (0 for none)
+-- KEYS: latch, opened    ARGV: ttl (0 for none), generation, count
 -- Replies: nothing, or "busy"
 local now = import('clock')
 local int = import('int')
 local read_countdown, remembered_for = import('countdown')
 
-return function(keys, generation, count, ttl)
-  local latch = keys[1]
-  local counting, _, time_left = read_countdown(latch)
+return function(keys, ttl, generation, count)
+  local latch, opened = unpack(keys)
+  local counting, _, time_left = read_countdown(latch, opened, '0')
   if counting and time_left > 0 then
     return 'busy'
+  end
+  if redis.call('PTTL', opened) > remembered_for then
+    redis.call('PEXPIRE', opened, int(remembered_for)) -- an earlier opening must not outlast this countdown
   end
   redis.call('DEL', latch)
   redis.call('HSET', latch, 'count', count, 'generation', generation)
