@@ -14,11 +14,11 @@ import (
 )
 
 var (
-	acquireOp    = script.Load(lua, "lock_acquire", script.Writes).Granting()
+	acquireOp    = script.Load(lua, "lock_acquire", script.Writes).Granting().Unguarded()
 	renewPlaceOp = script.Load(lua, "lock_renew_place", script.Idempotent)
 	renewOp      = script.Load(lua, "lock_renew", script.Idempotent)
-	releaseOp    = script.Load(lua, "lock_release", script.WritesWhenFull)
-	forceOp      = script.Load(lua, "lock_force", script.WritesWhenFull)
+	releaseOp    = script.Load(lua, "lock_release", script.WritesWhenFull).Unguarded()
+	forceOp      = script.Load(lua, "lock_force", script.WritesWhenFull).Unguarded()
 	infoOp       = script.Load(lua, "lock_info", script.ReadOnly)
 )
 

@@ -23,6 +23,9 @@ type protocol interface {
 
 	// abandon adds to b the calls that end the hold with nobody waiting for them.
 	abandon(b *watchdog.Batch)
+
+	// guard is core.Guarantor's Guard.
+	guard() (script.Step, *script.Sender)
 }
 
 // hold is the life of a hold of any kind, from its grant to its unlock or loss.
@@ -85,6 +88,9 @@ func (h *hold) is(o *core.Object) bool { return h.obj.Client == o.Client && h.ob
 func (h *hold) Renew(b *watchdog.Batch, term time.Duration, done func(error)) {
 	h.proto.renew(b, term, h.obj.Renewing(done))
 }
+
+// Guard makes a hold a core.Guarantor.
+func (h *hold) Guard() (script.Step, *script.Sender) { return h.proto.guard() }
 
 func (h *hold) Loss(reason error) error { return h.obj.Fail("hold", lost(reason)) }
 

@@ -18,10 +18,10 @@ import (
 )
 
 var (
-	quorumAcquireOp = script.Load(lua, "quorum_acquire", script.Writes).Granting()
+	quorumAcquireOp = script.Load(lua, "quorum_acquire", script.Writes).Granting().Unguarded()
 	quorumRenewOp   = script.Load(lua, "quorum_renew", script.Idempotent)
-	quorumReleaseOp = script.Load(lua, "quorum_release", script.WritesWhenFull)
-	quorumForceOp   = script.Load(lua, "quorum_force", script.WritesWhenFull)
+	quorumReleaseOp = script.Load(lua, "quorum_release", script.WritesWhenFull).Unguarded()
+	quorumForceOp   = script.Load(lua, "quorum_force", script.WritesWhenFull).Unguarded()
 	quorumInfoOp    = script.Load(lua, "quorum_info", script.ReadOnly)
 
 	errQuorumHeld = fmt.Errorf("%w, and a quorum lock cannot be re-entered", ErrAlreadyHeld)

@@ -186,3 +186,5 @@ func (h *quorumHold) release(ctx context.Context) error {
 }
 
 func (h *quorumHold) abandon(batch *watchdog.Batch) { h.end(batch, false) }
+
+func (*quorumHold) guard() (script.Step, *script.Sender) { return script.Step{}, nil }

@@ -19,10 +19,11 @@ import (
 )
 
 var (
-	redissonAcquireOp = script.Load(lua, "redisson_acquire", script.Writes).Granting()
+	redissonAcquireOp = script.Load(lua, "redisson_acquire", script.Writes).Granting().Unguarded()
 	redissonRenewOp   = script.Load(lua, "redisson_renew", script.Idempotent)
-	redissonReleaseOp = script.Load(lua, "redisson_release", script.WritesWhenFull)
-	redissonForceOp   = script.Load(lua, "redisson_force", script.WritesWhenFull)
+	redissonReleaseOp = script.Load(lua, "redisson_release", script.WritesWhenFull).Unguarded()
+	redissonForceOp   = script.Load(lua, "redisson_force", script.WritesWhenFull).Unguarded()
+	redissonGuardOp   = script.Load(lua, "redisson_guard", script.ReadOnly)
 	redissonInfoOp    = script.Load(lua, "redisson_info", script.ReadOnly)
 )
 
@@ -232,6 +233,10 @@ func (h *redissonHold) release(ctx context.Context) error {
 }
 
 func (h *redissonHold) abandon(b *watchdog.Batch) { b.Add(h.hold.obj.Client.Sender(), h.releaseCall()) }
+
+func (h *redissonHold) guard() (script.Step, *script.Sender) {
+	return h.step(redissonGuardOp), h.hold.obj.Client.Sender()
+}
 
 // undo gives back what a request won after its caller had left.
 func (h *redissonHold) undo(_ string, err error) {

@@ -13,13 +13,18 @@ import (
 
 var (
 	guardOp       = script.Load(lua, "lock_guard", script.ReadOnly)
-	releaseStepOp = script.Load(lua, "lock_release_step", script.WritesWhenFull)
+	releaseStepOp = script.Load(lua, "lock_release_step", script.WritesWhenFull).Unguarded()
 )
 
 // Guard makes the commit fail with ErrLost unless Redis finds that the lease still holds. The
-// Guard of a nil lease always fails it.
+// Guard of a nil lease always fails it. A commit whose context comes from the lease is guarded
+// without this step, but only the step refuses a lease that is unlocked or in another cluster slot.
 func (l *Lease) Guard(tx *runtime.Tx) {
-	(*core.Tx)(tx).Add((*ticket)(l).guardedStep("Guard", guardOp))
+	step, err := (*ticket)(l).guardedStep("Guard", guardOp)
+	if err == nil {
+		step.Checks = &l.hold.lease
+	}
+	(*core.Tx)(tx).Add(step, err)
 }
 
 // In returns the lease's Unlock as a step of an atomic commit.
@@ -97,13 +102,13 @@ type LatchTx struct {
 }
 
 // CountDown lowers the count by one, so that waiters go only once the other steps have happened. On an
-// open latch it does nothing, and on one that has just expired it fails the commit with ErrExpired.
+// open latch it does nothing, and on one that has expired it fails the commit with ErrExpired.
 func (t LatchTx) CountDown() {
 	t.tx.Add(core.TxStep{
 		Object: t.latch.obj, Verb: "CountDown",
 		Build: func(context.Context) ([]script.Step, error) {
 			return []script.Step{t.latch.step(latchDownOp, t.latch.obj.Client.Hub().Reach())}, nil
 		},
-		Explain: func(script.Refusal) error { return ErrExpired },
+		Explain: expired,
 	}, nil)
 }

@@ -129,6 +129,32 @@ func TestOneCommitUnlocksSeveralHolds(t *testing.T) {
 	})
 }
 
+func TestARepeatedUnlockStepHandsOnOnce(t *testing.T) {
+	each(t, func(t *testing.T, rdb redis.UniversalClient) {
+		ctx, c := t.Context(), newClient(t, rdb)
+		m := lock.NewMutex(c, orders, lock.Config{Reentrant: true})
+		for _, reenter := range []bool{false, true} {
+			l := must(m.Lock(ctx))
+			again := l
+			if reenter {
+				again = must(m.Lock(l.Context()))
+			}
+			first := queue(t, m.Lock)
+			awaitWaiters(t, m.Info, 1)
+			second := queue(t, m.Lock)
+			awaitWaiters(t, m.Info, 2)
+			wantErr(t, c.Atomic(ctx, func(tx *runtime.Tx) {
+				again.In(tx).Unlock()
+				l.In(tx).Unlock()
+			}), nil)
+			info := must(m.Info(ctx))
+			want(t, [2]int{info.Holds, info.Waiters}, [2]int{1, 1})
+			wantErr(t, first.result(t).Unlock(ctx), nil)
+			wantErr(t, second.result(t).Unlock(ctx), nil)
+		}
+	})
+}
+
 func TestARenewalThatFollowsTheCommitIsNoLoss(t *testing.T) {
 	each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		own, proxy := redistest.Connect(t, endpoint(rdb))

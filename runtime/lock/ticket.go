@@ -131,6 +131,10 @@ func (t *ticket) release(ctx context.Context) error {
 
 func (t *ticket) abandon(b *watchdog.Batch) { b.Add(t.hold.obj.Client.Sender(), t.releaseCall()) }
 
+func (t *ticket) guard() (script.Step, *script.Sender) {
+	return script.Step{Op: guardOp, Keys: t.keys[:2], Args: t.idArg[:]}, t.hold.obj.Client.Sender()
+}
+
 // undo gives back what a request won after its caller had left.
 func (t *ticket) undo(_ string, err error) {
 	if mayHaveRun(err) {

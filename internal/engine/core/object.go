@@ -95,9 +95,9 @@ func (o *Object) Read(ctx context.Context, verb string, cmds ...redis.Cmder) err
 	})
 }
 
-// Send makes one request, as part of a call.
+// Send makes one request, as part of a call. The locks in ctx guard a write.
 func (o *Object) Send(ctx context.Context, call *script.Call) (string, error) {
-	return o.Client.server.Sender.Do(ctx, call)
+	return o.Client.send(ctx, call, nil)
 }
 
 // Refused returns the reason, if err is the refusal of an operation.

@@ -38,6 +38,9 @@ type TxStep struct {
 	// Ends is the lease that the step unlocks or settles, if any. Applied or Ended stops it.
 	Ends *watchdog.Lease
 
+	// Checks is the lease that the step only guards the commit with, if any.
+	Checks *watchdog.Lease
+
 	// Sent, if set, is called after each attempt at the commit, whatever its outcome.
 	Sent func()
 
@@ -169,7 +172,7 @@ func (c *Client) commit(ctx context.Context, steps []TxStep) error {
 				all, owners = append(all, part), append(owners, i)
 			}
 		}
-		_, err := c.Sender().Do(ctx, script.Atomic(all...))
+		_, err := c.send(ctx, script.Atomic(all...), steps)
 		for i := range steps {
 			if steps[i].Sent != nil {
 				steps[i].Sent()

@@ -73,11 +73,11 @@ func (w *Wait) listen(c *Client) bool {
 	return true
 }
 
-// SendDetached makes a request that must go out even if ctx has ended, such as an unlock. Once ctx has
-// ended, it waits only a moment for the reply; the request carries on in the background.
+// SendDetached makes a request that must go out even if ctx has ended, such as an unlock. No lock guards
+// it. Once ctx has ended, it waits only a moment for the reply; the request carries on in the background.
 func (o *Object) SendDetached(ctx context.Context, call *script.Call) (string, error) {
 	if ctx.Done() == nil {
-		return o.Send(ctx, call)
+		return o.Client.Sender().Do(ctx, call)
 	}
 	out := outcomes.Get().(*outcome)
 	o.Client.Sender().Start(call.Then(out.set).WithValues(ctx))

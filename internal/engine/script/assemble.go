@@ -51,17 +51,27 @@ func (p *program) locate(message string) string {
 
 // assemble returns the script that performs one operation, or commits of several.
 func assemble(mode Mode, commits bool, ops ...*Op) *program {
+	if commits {
+		return assembleAs(mode, commitCalls, ops)
+	}
+	return assembleAs(mode, plainCalls, ops)
+}
+
+// What the calls of a script are, as the first value of its Lua variable operation.
+const (
+	plainCalls   = "nil"
+	commitCalls  = "{}"
+	guardedCalls = "{ guarded = true }"
+)
+
+func assembleAs(mode Mode, calls string, ops []*Op) *program {
 	body := assembler{scopes: []scope{{libraries: map[string][]string{}}}, runWide: map[string]string{}}
 	body.declare("mode", fmt.Sprintf("%t, %t, '%d'", mode >= Writes, mode == WritesWhenFull, recordTTL.Milliseconds()),
 		"recorded", "when_full", "record_ttl")
-	if commits {
-		body.declare("operation", "{}", "operation")
-	} else {
-		body.declare("operation", "nil", "operation")
-	}
+	body.declare("operation", calls, "operation")
 	for i, op := range ops {
 		target := alias("operation", "operation")
-		if commits {
+		if calls != plainCalls {
 			target += fmt.Sprintf("[%d]", i+1)
 		}
 		body.operation(op, target)

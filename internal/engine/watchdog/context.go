@@ -3,6 +3,7 @@ package watchdog
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -159,11 +160,23 @@ func (c *Context) refresh() {
 	}
 }
 
-// Leases returns the leases that ctx comes from, live or not, the innermost first.
+// EachLease yields the leases that ctx comes from, live or not, the innermost first.
+func EachLease(ctx context.Context) iter.Seq[*Lease] {
+	return func(yield func(*Lease) bool) {
+		for c, ok := ctx.Value(contextKey{}).(*Context); ok; c, ok = c.parent.Value(contextKey{}).(*Context) {
+			for i := len(c.leases) - 1; i >= 0; i-- {
+				if !yield(c.leases[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Leases returns all that EachLease yields.
 func Leases(ctx context.Context) (all []*Lease) {
-	for c, ok := ctx.Value(contextKey{}).(*Context); ok; c, ok = c.parent.Value(contextKey{}).(*Context) {
-		all = append(all, c.leases...)
-		slices.Reverse(all[len(all)-len(c.leases):])
+	for l := range EachLease(ctx) {
+		all = append(all, l)
 	}
 	return all
 }

@@ -56,6 +56,7 @@ type Lease struct {
 	deadline          atomic.Int64 // on the renewer's clock
 	ended             atomic.Pointer[error]
 	user              atomic.Int32 // a User
+	letGo             atomic.Bool
 	commits           atomic.Int32 // in flight, that end it
 
 	// Guarded by renewer.mu:
@@ -102,11 +103,28 @@ func (l *Lease) Lost() error {
 func (l *Lease) Stop() bool {
 	if l.Live() {
 		if ended, _ := l.end(&stopped); ended {
+			l.letGo.Store(true)
 			return true
 		}
 	}
+	l.letGo.Store(true)
 	l.leave()
 	return false
+}
+
+// LetGo reports whether Stop has been called. The lease's contexts have ended by then.
+func (l *Lease) LetGo() bool { return l.letGo.Load() }
+
+// Refused takes the news that Redis has refused a write because the lease is gone, and returns that
+// write's error. It is nil if the holder has let go of the live lease meanwhile.
+func (l *Lease) Refused() error {
+	if l.commits.Load() == 0 {
+		l.Lose(ErrGone)
+	}
+	if l.Live() { // a commit that ends it is in flight
+		return l.holder.Loss(ErrGone)
+	}
+	return l.Lost()
 }
 
 // Committing counts the commits that end the lease if they succeed: +1 before one is sent, and -1 once

@@ -1,5 +1,5 @@
--- Lets a commit through only while a ticket holds the lock.
--- KEYS: lock, holders, waiters    ARGV: ticket
+-- Lets a write through only while a ticket holds the lock.
+-- KEYS: lock, holders    ARGV: ticket
 -- Refuses: "lost"
 local holds = import('holds')
 
