@@ -217,14 +217,15 @@ func (c *aliasCheck) weigh(n *yaml.Node) int {
 	return weight
 }
 
-// rejoin reports a cron expression or a rate that YAML has cut at its commas, and puts it together again.
+// rejoin reports a cron expression or a number that YAML has cut at its commas, and puts it together again.
 func (c *aliasCheck) rejoin(mapping *yaml.Node) {
 	plain := func(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 && n.Anchor == "" }
 	var kept []*yaml.Node
 	for rest := mapping.Content; len(rest) > 0; {
 		key, value := rest[0], rest[1]
 		kept, rest = append(kept, key, value), rest[2:]
-		if key.Value != "cron" && key.Value != "rate" || !plain(value) || isNull(value) {
+		isCron := key.Value == "cron"
+		if !plain(value) || isNull(value) || !isCron && !startsWithNumber.MatchString(value.Value) {
 			continue
 		}
 		parts := []string{value.Value}
@@ -232,11 +233,18 @@ func (c *aliasCheck) rejoin(mapping *yaml.Node) {
 			if rest[0].Line != last.Line || rest[0].Column != last.Column+utf8.RuneCountInString(last.Value)+1 {
 				break
 			}
+			if !isCron && !startsWithNumber.MatchString(rest[0].Value) {
+				break
+			}
 			parts = append(parts, rest[0].Value)
 		}
 		if len(parts) > 1 {
 			value.Value = strings.Join(parts, ",")
-			c.errorf(position(value), "", "inside braces, YAML ends a value at a comma; write %s, in quotes", phrase.Quote(value.Value))
+			advice := "write %s without one"
+			if isCron {
+				advice = "write %s, in quotes"
+			}
+			c.errorf(position(value), "", "inside braces, YAML ends a value at a comma; "+advice, phrase.Quote(value.Value))
 		}
 	}
 	mapping.Content = kept

@@ -207,7 +207,8 @@ func (l *loader) read(e entry, options []*model.Option) map[string]model.Given {
 		i := slices.IndexFunc(options, func(o *model.Option) bool { return o.Name == item.name })
 		if i < 0 {
 			advice := adviseOption(item, options)
-			misspelt[advice] = true
+			name, _, _ := strings.Cut(item.name, ":") // "key:value" lacks only a space
+			misspelt[advice], misspelt[phrase.DidYouMean(name)] = true, true
 			l.errorf(item.pos, e.path, "unknown option %s%s", phrase.Quote(item.name), advice)
 			continue
 		}

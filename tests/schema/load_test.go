@@ -270,6 +270,24 @@ func TestCronThatIsCutAtItsCommasHasOneError(t *testing.T) {
 	}
 }
 
+func TestNumberThatIsCutAtItsCommaIsShownWhole(t *testing.T) {
+	for options, want := range map[string]string{
+		"debounce: {by: a, for: 1,5s}": `"1,5s"`, "timeout: 2,5m": `"2,5m"`, "capacity: 1,000,000": `"1,000,000"`, "rate: 1,5/s": `"1,5/s"`,
+	} {
+		_, err := schema.Parse("rgen.yaml", []byte("version: 1\nqueues:\n  A: {value: Own, "+options+"}"))
+		if text := fmt.Sprint(err); !strings.Contains(text, want+" without one") || strings.Contains(text, "did you mean") || strings.Contains(text, "unknown") {
+			t.Errorf("%s: got %v", options, err)
+		}
+	}
+}
+
+func TestOptionWithoutItsSpaceIsNotMissingToo(t *testing.T) {
+	_, err := schema.Parse("rgen.yaml", []byte("version: 1\nqueues:\n  A: {value: Own, debounce: {by:a, for: 5s}}"))
+	if text := fmt.Sprint(err); strings.Count(text, "rgen.yaml:") != 1 || !strings.Contains(text, `did you mean "by: a"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAdviceKeepsTheLengthOfADuration(t *testing.T) {
 	for _, text := range []string{"1M", "1 5s", "1,5s"} {
 		_, err := schema.Parse("rgen.yaml", []byte("version: 1\nschedules:\n  A:\n    every: "+text))
