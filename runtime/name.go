@@ -19,5 +19,5 @@ type Param = core.Param
 // ParamOf returns a parameter. If the value cannot be part of a key, the object's calls say so.
 func ParamOf[T any](name string, value T) Param {
 	text, err := canon.Key(value)
-	return core.WithCaveat(core.NewParam(name, text, err), canon.Caveat[T]())
+	return core.NewParam(name, text, err)
 }

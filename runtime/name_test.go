@@ -1,7 +1,6 @@
 package runtime_test
 
 import (
-	"log/slog"
 	"strings"
 	"testing"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/rgen/rgen/runtime/embedded"
 )
 
-func TestAKeyFieldThatJSONHidesIsWarnedOfOnce(t *testing.T) {
+func TestAKeyFieldThatJSONHidesIsRefused(t *testing.T) {
 	type user struct {
 		ID   int `json:"-"`
 		Name string
@@ -20,8 +19,7 @@ func TestAKeyFieldThatJSONHidesIsWarnedOfOnce(t *testing.T) {
 		ID   int `json:"-" msgpack:"id"`
 		Note int `json:"-" msgpack:"-"`
 	}
-	var log strings.Builder
-	c, err := runtime.New(embedded.ForTest(t).Client(), runtime.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+	c, err := runtime.New(embedded.ForTest(t).Client())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,17 +27,18 @@ func TestAKeyFieldThatJSONHidesIsWarnedOfOnce(t *testing.T) {
 
 	for id := range 2 {
 		added, err := collection.NewSet[settled](c, runtime.Name{Object: "Settled"}, collection.SetConfig{}).Add(t.Context(), settled{ID: id})
-		if !added || err != nil || log.Len() > 0 {
-			t.Fatalf("added: %t (%v), and logged %s", added, err, &log)
+		if !added || err != nil {
+			t.Fatalf("added: %t (%v)", added, err)
 		}
 	}
-	for id := range 3 {
-		name := runtime.Name{Object: "Users", Params: []runtime.Param{runtime.ParamOf("of", tenant{})}}
-		if _, err := collection.NewSet[user](c, name, collection.SetConfig{}).Add(t.Context(), user{id, "sam"}); err != nil {
-			t.Fatal(err)
+	users := runtime.Name{Object: "Users"}
+	_, asMember := collection.NewSet[user](c, users, collection.SetConfig{}).Add(t.Context(), user{Name: "sam"})
+	_, _, asKey := collection.NewMap[user](c, users, collection.Config[int]{}).Get(t.Context(), user{1, "sam"})
+	users.Params = []runtime.Param{runtime.ParamOf("of", tenant{})}
+	_, asParam := collection.NewSet[int](c, users, collection.SetConfig{}).Len(t.Context())
+	for _, err := range []error{asMember, asKey, asParam} {
+		if err == nil || !strings.Contains(err.Error(), "user.ID is tagged") || !strings.Contains(err.Error(), "`msgpack:\"ID\"` to store it, or `msgpack:\"-\"`") {
+			t.Errorf("got %v, want a refusal that names both tags", err)
 		}
-	}
-	if got := log.String(); strings.Count(got, "user.ID is tagged") != 2 || !strings.Contains(got, "msgpack:") {
-		t.Errorf("want one warning for the param and one for the member, got:\n%s", got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/rgen/rgen/internal/format/merge"
 	"github.com/rgen/rgen/internal/format/pack"
 	"github.com/rgen/rgen/internal/format/plain"
 )
@@ -40,7 +41,8 @@ func Msgpack[T any]() Codec[T] {
 }
 
 // JSON returns a codec that stores strings, bools and numbers as plain text,
-// and everything else as [encoding/json] does.
+// and everything else as [encoding/json] does. It refuses a value that would
+// come back changed.
 func JSON[T any]() Codec[T] {
 	if plain.Is[T]() {
 		return plainCodec[T]{}
@@ -70,6 +72,8 @@ func (msgpackCodec[T]) Marshal(v T) ([]byte, error) {
 func (msgpackCodec[T]) Unmarshal(data []byte) (T, error) {
 	return decoded(pack.Unmarshal[T](data, pack.Value))
 }
+
+func (msgpackCodec[T]) Syntax() merge.Syntax { return pack.Syntax{} }
 
 type rawCodec[T ~[]byte | ~string] struct{}
 

@@ -146,7 +146,6 @@ func lookup[R any](ctx context.Context, o *object, verb string, do func(context.
 
 // member returns the canonical bytes of a map key or a member.
 func member[T any](o *object, value T) (string, error) {
-	o.WarnOfKey(canon.Caveat[T]())
 	text, err := canon.Key(value)
 	if err != nil {
 		return "", err

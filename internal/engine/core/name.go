@@ -10,9 +10,8 @@ import (
 
 // Param is a parameter's name and canonical text, or the reason why it has none.
 type Param struct {
-	param  keyspace.Param
-	err    error
-	caveat error // see canon.Caveat
+	param keyspace.Param
+	err   error
 }
 
 // NewParam returns a param.

@@ -35,9 +35,6 @@ func NewObject(c *Client, kind string, name Name) Object {
 	} else {
 		o.Err = fmt.Errorf("%w: its key has %d bytes, and the limit is %d", ErrTooLarge, len(key), maxKeySize)
 	}
-	for _, p := range name.Params {
-		o.WarnOfKey(p.caveat)
-	}
 	return o
 }
 

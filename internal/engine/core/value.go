@@ -1,9 +1,11 @@
 package core
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
+	"github.com/rgen/rgen/internal/format/merge"
 	"github.com/rgen/rgen/runtime/codec"
 )
 
@@ -26,6 +28,34 @@ func Encode[V any](o *Object, c codec.Codec[V], value V) ([]byte, error) {
 		return nil, err
 	}
 	return data, o.Fits(len(data))
+}
+
+// Replace returns the bytes to store in place of stored, for a value that was made from it and is
+// encoded as next. With rgen's own codecs they keep the fields that V does not have.
+func Replace[V any](o *Object, c codec.Codec[V], stored, next []byte) ([]byte, error) {
+	own, ok := c.(interface{ Syntax() merge.Syntax })
+	if !ok {
+		return next, nil
+	}
+	known := recode(c, stored)
+	if known == nil || bytes.Equal(known, stored) {
+		return next, nil
+	}
+	merged := merge.Values(own.Syntax(), stored, known, next)
+	if !bytes.Equal(recode(c, merged), recode(c, next)) { // what seemed unknown was another spelling, as of a map's key
+		return next, nil
+	}
+	return merged, o.Fits(len(merged))
+}
+
+// recode returns a stored value as this program would write it, or nil if it cannot.
+func recode[V any](c codec.Codec[V], stored []byte) []byte {
+	value, err := Decode(c, stored)
+	if err != nil {
+		return nil
+	}
+	data, _ := c.Marshal(value)
+	return data
 }
 
 // Decode reads stored bytes. Whatever a user's own codec does with them, a failure is codec.ErrDecode.

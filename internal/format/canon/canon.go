@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/rgen/rgen/internal/format/pack"
@@ -37,27 +36,6 @@ func Key[T any](v T) (string, error) {
 		}
 	}
 	return plain.Format(value), nil
-}
-
-var caveats sync.Map // reflect.Type -> error or nil
-
-// Caveat says why different values of T may get the same bytes by mistake, or
-// returns nil. Each call for one type returns the same error.
-func Caveat[T any]() error {
-	if plain.Is[T]() {
-		return nil
-	}
-	t := reflect.TypeFor[T]()
-	found, ok := caveats.Load(t)
-	if !ok {
-		if field := pack.Ignored(t); field != "" {
-			found = fmt.Errorf("%s is tagged `json:\"-\"`, so keys and members that differ only there are the same; "+
-				"tag it `msgpack:\"-\"` if that is meant, or `msgpack:\"NAME\"` to store it", field)
-		}
-		found, _ = caveats.LoadOrStore(t, found)
-	}
-	caveat, _ := found.(error)
-	return caveat
 }
 
 func refuse[T any](err error) error {

@@ -221,10 +221,15 @@ func (e *encoder) fields(p *plan, v reflect.Value, depth int) error {
 			return inField(f.name, err)
 		}
 	}
-	if p.supplements == nil {
-		return nil
+	if p.supplements != nil {
+		if err := e.supplement(p, v, start, len(stored)); err != nil {
+			return err
+		}
 	}
-	return e.supplement(p, v, start, len(stored))
+	if p.hasIgnored(v) {
+		return p.checkIgnored(v, e.buf.Bytes()[start:])
+	}
+	return nil
 }
 
 // entries writes a map in the order of its encoded keys.

@@ -76,7 +76,15 @@ func (b planner) addFields(p *plan, t reflect.Type, at place) error {
 
 		switch {
 		case tag == "-":
-			skipped, p.ignored = append(skipped, f.Index[0]), append(p.ignored, f.Name)
+			if skipped = append(skipped, f.Index[0]); !holdsData(f) {
+				continue
+			}
+			if b.mode == Canonical {
+				return errUntagged(t, f.Name, "different values would be stored as one")
+			}
+			if f.IsExported() || f.Anonymous {
+				p.ignored = append(p.ignored, here.index)
+			}
 		case f.Anonymous && f.Type.Kind() == reflect.Struct && !own && (name == "" || !f.IsExported()):
 			here.names = append(slices.Clip(at.names), f.Name)
 			if err := b.addFields(p, f.Type, here); err != nil {
@@ -110,25 +118,36 @@ func (b planner) addFields(p *plan, t reflect.Type, at place) error {
 	return nil
 }
 
-// Ignored names a field in t that is left out of canonical bytes only because of
-// its json tag, such as "main.User.ID". It returns "" if there is none.
-func Ignored(t reflect.Type) string {
-	p, _ := planOf(t, Canonical) // a type without a plan is refused where it is used
-	return p.findIgnored(map[*plan]bool{})
+// holdsData is false for the bookkeeping in older generated protobuf code, which nobody can tag.
+func holdsData(f reflect.StructField) bool { return f.Type.Size() > 0 && f.Name != "XXX_sizecache" }
+
+// errUntagged refuses a field whose json tag, which may be meant for an API, would keep it out of Redis.
+func errUntagged(t reflect.Type, field, harm string) error {
+	return fmt.Errorf("%s.%s is tagged `json:\"-\"`, so %s; add `msgpack:\"%s\"` to store it, or `msgpack:\"-\"` to leave it out",
+		t, field, harm, field)
 }
 
-func (p *plan) findIgnored(seen map[*plan]bool) string {
-	if p == nil || seen[p] {
-		return ""
+// hasIgnored reports whether v has something in a field that only a json tag keeps out.
+func (p *plan) hasIgnored(v reflect.Value) bool {
+	return slices.ContainsFunc(p.ignored, func(index []int) bool { return !isEmpty(v.FieldByIndex(index)) })
+}
+
+// checkIgnored refuses v if such a field is lost from the written bytes. A supplement may have kept it.
+func (p *plan) checkIgnored(v reflect.Value, written []byte) error {
+	back := reflect.New(p.typ).Elem()
+	if err := decodeInto(p, written, back); err != nil {
+		return unreadable(p.typ, err)
 	}
-	if seen[p] = true; len(p.ignored) > 0 {
-		return p.typ.String() + "." + p.ignored[0]
+	for _, index := range p.ignored {
+		if !isEmpty(v.FieldByIndex(index)) && isEmpty(back.FieldByIndex(index)) {
+			return errUntagged(p.typ, p.typ.FieldByIndex(index).Name, "its value would be lost")
+		}
 	}
-	found := cmp.Or(p.key.findIgnored(seen), p.elem.findIgnored(seen))
-	for _, f := range p.fields {
-		found = cmp.Or(found, f.plan.findIgnored(seen))
-	}
-	return found
+	return nil
+}
+
+func isEmpty(v reflect.Value) bool {
+	return v.IsZero() || (v.Kind() == reflect.Map || v.Kind() == reflect.Slice) && v.Len() == 0
 }
 
 // isZero reports whether v means the same as a field that is left out.
@@ -145,7 +164,7 @@ func (p *plan) isZero(v reflect.Value) bool {
 		data, err := p.form.marshal(v)
 		return err == nil && p.zero != nil && bytes.Equal(data, p.zero)
 	case shapeStruct:
-		if slices.ContainsFunc(p.supplements, func(s supplement) bool { return s.hasSkipped(v) }) {
+		if p.hasIgnored(v) || slices.ContainsFunc(p.supplements, func(s supplement) bool { return s.hasSkipped(v) }) {
 			return false
 		}
 		return !slices.ContainsFunc(p.fields, func(f field) bool { return !f.plan.isZero(v.FieldByIndex(f.index)) })

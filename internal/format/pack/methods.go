@@ -90,24 +90,16 @@ func declares(t reflect.Type, find func(reflect.Type) (reflect.Method, bool)) bo
 	return false
 }
 
-// pointerTo also reaches an embedded struct whose type is not exported.
-func pointerTo(v reflect.Value) any {
-	if v.CanInterface() {
-		return v.Addr().Interface()
-	}
-	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Interface()
-}
-
 // marshal calls the method of v, which is addressable.
 func (f *form) marshal(v reflect.Value) (data []byte, err error) {
 	defer Recover(&err)
-	return f.write(pointerTo(v))
+	return f.write(PointerTo(v))
 }
 
 // unmarshal gives the method of v, which is addressable, a copy of data.
 func (f *form) unmarshal(v reflect.Value, data []byte) (err error) {
 	defer Recover(&err)
-	return f.read(pointerTo(v), bytes.Clone(data))
+	return f.read(PointerTo(v), bytes.Clone(data))
 }
 
 func writeMsgpack(pointer any) ([]byte, error) {
@@ -137,4 +129,20 @@ func readMsgpack(pointer any, data []byte) error {
 
 func unreadable(t reflect.Type, err error) error {
 	return fmt.Errorf("%s cannot read back what it wrote: %w", t, err)
+}
+
+// OwnJSON reports whether encoding/json leaves all of t to a pair of methods that t itself declares.
+func OwnJSON(t reflect.Type) bool {
+	if jsonForm.marshals(t) {
+		return jsonForm.fits(t) && jsonForm.declared(t)
+	}
+	return textForm.fits(t) && textForm.declared(t)
+}
+
+// PointerTo returns the address of v, even if that is an embedded struct whose type is not exported.
+func PointerTo(v reflect.Value) any {
+	if v.CanInterface() {
+		return v.Addr().Interface()
+	}
+	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Interface()
 }

@@ -84,7 +84,7 @@ func (e *encoder) supplement(p *plan, v reflect.Value, start, n int) error {
 	for i, name := range names {
 		err = errors.Join(err, e.wire.EncodeString(name), e.textOrBytes(contents[i]))
 	}
-	e.buf.Write(written[mapHeaderSize(written[0]):])
+	e.buf.Write(written[headerSize(written[0]):])
 	return err
 }
 
@@ -120,7 +120,7 @@ func (s *supplement) needed(bare, whole reflect.Value) ([]byte, error) {
 	return append([]byte{}, data...), nil
 }
 
-func mapHeaderSize(code byte) int { return 1 + int(layouts[code].lengthBytes) }
+func headerSize(code byte) int { return 1 + int(layouts[code].lengthBytes) }
 
 // supplement reads the value of the unknown name into v if it is a supplement,
 // and otherwise skips it.
