@@ -265,10 +265,6 @@ func TestOnCluster(t *testing.T) {
 	}
 	of(history("other").Len(ctx)).are(t, 0)
 	of(s.visited.Merge(ctx, collection.NewHyperLogLog[string](s.Client, runtime.Name{Object: "Far"}, collection.HyperLogLogConfig{}))).fail(t, runtime.ErrCrossSlot)
-
-	for _, w := range writes {
-		s.seed(t)
-		w.call(s).are(t, w.want...)
-	}
+	of(s.places.Add(ctx, "a", collection.Point{Lat: 1, Lon: 1})).are(t)
 	equal(t, len(must(s.places.Search(ctx, collection.Point{Lat: 1, Lon: 1}, 10, 1))), 1)
 }

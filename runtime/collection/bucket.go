@@ -60,7 +60,8 @@ func (b Bucket[V]) CompareAndSwap(ctx context.Context, old, value V) (swapped bo
 
 // Update replaces the value with what change makes of it, and returns the new value. If another
 // write comes in between, change is called again, so it should have no other effects. Its error ends
-// the call and changes nothing. The bucket keeps its TTL; opts apply if it was empty.
+// the call and changes nothing. The bucket keeps its TTL, and any fields that V does not have; opts
+// apply if it was empty.
 func (b Bucket[V]) Update(ctx context.Context, change func(old V, ok bool) (V, error), opts ...Expiry) (V, error) {
 	return b.entry.update(ctx, change, opts)
 }

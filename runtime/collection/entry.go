@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,7 +15,6 @@ import (
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/codec"
 )
 
 // The pause of an Update that has lost a race is random, up to a limit that doubles between these.
@@ -146,9 +146,16 @@ func (e *entry[V]) putStep(value V, opts []Expiry, condition ...any) (script.Ste
 	return e.step(e.ops().write, append([]any{e.field, ttl, data}, condition...)...), err
 }
 
-// write reports whether the condition held.
-func (e *entry[V]) write(ctx context.Context, value V, opts []Expiry, condition ...any) (bool, error) {
-	step, err := e.putStep(value, opts, condition...)
+// replacing turns the arguments of a putStep into those that replace stored and nothing else, and keep
+// the fields of it that this program does not know.
+func (e *entry[V]) replacing(args []any, stored string) ([]any, error) {
+	field, ttl, value := args[0], args[1], args[2].([]byte)
+	value, err := core.Replace(&e.Object, e.Codec, []byte(stored), value)
+	return []any{field, ttl, value, "equal", stored}, err
+}
+
+// write sends a putStep unless it came with an error, and reports whether its condition held.
+func (e *entry[V]) write(ctx context.Context, step script.Step, err error) (bool, error) {
 	if err == nil {
 		_, err = e.change(ctx, step, e.field)
 	}
@@ -159,7 +166,10 @@ func (e *entry[V]) write(ctx context.Context, value V, opts []Expiry, condition 
 }
 
 func (e *entry[V]) put(ctx context.Context, verb string, value V, opts []Expiry, condition ...any) (bool, error) {
-	return e.decide(ctx, verb, func(ctx context.Context) (bool, error) { return e.write(ctx, value, opts, condition...) })
+	return e.decide(ctx, verb, func(ctx context.Context) (bool, error) {
+		step, err := e.putStep(value, opts, condition...)
+		return e.write(ctx, step, err)
+	})
 }
 
 func (e *entry[V]) delete(ctx context.Context) (bool, error) {
@@ -190,11 +200,11 @@ func (e *entry[V]) update(ctx context.Context, change func(V, bool) (V, error), 
 			if err != nil {
 				return value, false, err
 			}
-			condition := []any{"absent"}
-			if ok {
-				condition = []any{"equal", stored}
+			step, err := e.putStep(value, opts, "absent")
+			if ok && err == nil {
+				step.Args, err = e.replacing(step.Args, stored)
 			}
-			if ok, err = e.write(ctx, value, opts, condition...); !ok && err == nil {
+			if ok, err = e.write(ctx, step, err); !ok && err == nil {
 				err = e.Client.Sleep(ctx, nil, rand.N(pause))
 			}
 			if ok || err != nil {
@@ -208,8 +218,9 @@ func (e *entry[V]) update(ctx context.Context, change func(V, bool) (V, error), 
 // swap is a CompareAndSwap. Another version of a struct, or Add, may have stored the expected value
 // in other bytes than this program would. Those bytes are then expected instead.
 type swap[V any] struct {
-	codec    codec.Codec[V]
+	entry    *entry[V]
 	expected []byte
+	args     []any // as they were at first
 	step     script.Step
 }
 
@@ -219,7 +230,7 @@ func (e *entry[V]) newSwap(old, value V) (*swap[V], error) {
 		return nil, err
 	}
 	step, err := e.putStep(value, nil, "equal", expected)
-	return &swap[V]{e.Codec, expected, step}, err
+	return &swap[V]{e, expected, slices.Clone(step.Args), step}, err
 }
 
 // explain returns core.ErrStale if the step is worth sending again.
@@ -228,14 +239,18 @@ func (s *swap[V]) explain(r script.Refusal) error {
 	if reason == "absent" {
 		return ErrChanged
 	}
-	value, err := core.Decode(s.codec, []byte(stored))
+	value, err := s.entry.decode(stored)
 	if err != nil {
 		return err
 	}
-	if again, err := s.codec.Marshal(value); err != nil || !bytes.Equal(again, s.expected) {
+	if again, err := s.entry.Codec.Marshal(value); err != nil || !bytes.Equal(again, s.expected) {
 		return ErrChanged
 	}
-	s.step.Args[len(s.step.Args)-1] = stored
+	args, err := s.entry.replacing(s.args, stored)
+	if err != nil {
+		return err
+	}
+	copy(s.step.Args, args) // a commit's step shares them
 	return core.ErrStale
 }
 

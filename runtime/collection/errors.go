@@ -30,7 +30,8 @@ var (
 	// ErrNotFound refuses a commit with a step that needs an entry or a member to be present.
 	ErrNotFound = errors.New("it does not exist")
 
-	// ErrChanged refuses a commit whose CompareAndSwap finds another value, or none.
+	// ErrChanged refuses a commit whose CompareAndSwap finds another value, or none. It also ends the
+	// reading of a list whose elements have moved between two pages.
 	ErrChanged = errors.New("it does not have the expected value")
 )
 
@@ -55,6 +56,8 @@ func explain(r script.Refusal) error {
 		return fmt.Errorf("%w (the value is %q)", ErrOverflow, detail)
 	case "garbled":
 		return fmt.Errorf("%w: %q is not a number of this type", codec.ErrDecode, detail)
+	case "shifted":
+		return fmt.Errorf("the list has shifted between two pages: %w", ErrChanged)
 	case "range":
 		return fmt.Errorf("index %w (the length is %s)", ErrOutOfRange, detail)
 	}

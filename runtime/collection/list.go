@@ -112,7 +112,7 @@ func (l List[V]) RemoveAt(ctx context.Context, index int) (V, error) {
 func (l List[V]) Range(ctx context.Context, first, last int) ([]V, error) {
 	return call(ctx, &l.object, "Range", func(ctx context.Context) ([]V, error) {
 		values := []V{}
-		for rest, more := (listRange{first, last}), true; more; {
+		for rest, more := (listRange{first: first, last: last}), true; more; {
 			var (
 				page []string
 				err  error
@@ -133,24 +133,28 @@ func (l List[V]) Range(ctx context.Context, first, last int) ([]V, error) {
 }
 
 // listRange is what is left to read of a list.
-type listRange struct{ first, last int }
+type listRange struct {
+	first, last int
+	seam        string // shows whether the elements have moved since the page before
+}
 
 // page reads the start of a range, and reports whether some of it is left.
 func (l List[V]) page(ctx context.Context, rest *listRange) (page []string, more bool, err error) {
-	reply, found, err := l.object.sendForItems(ctx, l.object.step(listPageOp, rest.first, rest.last, pageItems))
+	reply, found, err := l.object.sendForItems(ctx, l.object.step(listPageOp, rest.first, rest.last, pageItems, rest.seam))
 	page = make([]string, len(found))
 	for i := range page {
 		page[i], _ = found[i].(string)
 	}
 	if reply != "" {
 		ends := script.Fields(reply)
-		rest.first, rest.last = int(script.Int(ends[0])), int(script.Int(ends[1]))
+		*rest = listRange{int(script.Int(ends[0])), int(script.Int(ends[1])), ends[2]}
 	}
-	return page, reply != "", err
+	return page, reply != "", explained(err)
 }
 
 // All yields the elements in order, reading them a page at a time by index. Appending meanwhile is
-// safe. A change that shifts indexes makes it skip or repeat elements. Errors are as for [Map.All].
+// safe. A change that shifts indexes between two pages ends it with ErrChanged, unless equal elements
+// hide the shift. Other errors are as for [Map.All].
 func (l List[V]) All(ctx context.Context) iter.Seq2[V, error] {
 	return iterate(ctx, l.object, "All", listRange{}, func(ctx context.Context, rest *listRange) ([]string, bool, error) {
 		rest.last = -1

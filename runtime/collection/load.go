@@ -19,6 +19,16 @@ var (
 	releaseLoadOp = script.Load(scripts, "load_release", script.Idempotent)
 )
 
+var errOwnLoad = errors.New("it was called inside the load of the same entry, and would wait for itself")
+
+// loadOf marks the context of a load.
+type loadOf struct {
+	client     *core.Client
+	key, field string
+}
+
+func (e *entry[V]) loading() loadOf { return loadOf{e.Client, e.Key, e.field} }
+
 // marker is the right to load an entry. Every write to the entry removes it from Redis, and only a
 // load whose marker is still there is stored.
 type marker struct {
@@ -71,6 +81,9 @@ func (e *entry[V]) getOrLoad(ctx context.Context, load func(context.Context) (V,
 		if err != nil {
 			return value, false, err
 		}
+		if ctx.Value(e.loading()) != nil {
+			return value, false, errOwnLoad
+		}
 		var m *marker
 		err = e.Client.Await(ctx, core.Wait{Channel: notify.Channel{Name: e.keys[1] + ":" + e.field}}, func() (done bool, again time.Duration, err error) {
 			if value, done, err = e.value(ctx); done || err != nil {
@@ -105,7 +118,7 @@ func (e *entry[V]) load(ctx context.Context, m *marker, load func(context.Contex
 	}()
 	loading, cancel := watchdog.Join(ctx, e.Client.Closing())
 	defer cancel(nil)
-	value, err := load(loading)
+	value, err := load(context.WithValue(loading, e.loading(), true))
 	if closed := e.Check(); closed != nil {
 		return value, errors.Join(closed, err)
 	}

@@ -183,11 +183,24 @@ func TestLoadedValueIsWhatLaterCallersGet(t *testing.T) {
 	each(t, func(t *testing.T, s *shop) {
 		type user struct {
 			Name   string
-			Secret string `json:"-"`
+			Secret string `msgpack:"-"`
 		}
 		b := collection.NewBucket(s.Client, named("User"), collection.Config[user]{})
 		for range 2 {
 			of(b.GetOrLoad(ctx, func(context.Context) (user, error) { return user{"sam", "hash"}, nil })).are(t, user{Name: "sam"})
 		}
+	})
+}
+
+func TestALoadDoesNotWaitForItself(t *testing.T) {
+	each(t, func(t *testing.T, s *shop) {
+		var load func(key string) func(context.Context) (int64, error)
+		load = func(key string) func(context.Context) (int64, error) {
+			return func(ctx context.Context) (int64, error) {
+				return s.stock.GetOrLoad(ctx, key, load(map[string]string{"a": "b", "b": "a"}[key]))
+			}
+		}
+		of(load("a")(ctx)).fail(t, "would wait for itself")
+		of(s.stock.GetOrLoad(ctx, "a", func(ctx context.Context) (int64, error) { return s.stock.GetOrLoad(ctx, "b", two) })).are(t, 2)
 	})
 }

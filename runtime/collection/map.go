@@ -115,7 +115,8 @@ func (m Map[K, V]) CompareAndSwap(ctx context.Context, key K, old, value V) (swa
 
 // Update replaces the value of a key with what change makes of it, and returns the new value. If
 // another write comes in between, change is called again, so it should have no other effects. Its
-// error ends the call and changes nothing. The entry keeps its TTL; opts apply to a new one.
+// error ends the call and changes nothing. The entry keeps its TTL, and any fields that V does not
+// have; opts apply to a new one.
 func (m Map[K, V]) Update(ctx context.Context, key K, change func(old V, ok bool) (V, error), opts ...Expiry) (V, error) {
 	return m.entry(key).update(ctx, change, opts)
 }
@@ -150,8 +151,10 @@ func (m Map[K, V]) TTL(ctx context.Context, key K) (left time.Duration, ok bool,
 
 // Len returns the number of entries.
 func (m Map[K, V]) Len(ctx context.Context) (int, error) {
-	reply, err := m.object.Run(ctx, "Len", timedRead(&m.object, mapLenOp), nil)
-	return int(script.Int(reply)), err
+	return call(ctx, &m.object, "Len", func(ctx context.Context) (int, error) {
+		reply, err := m.object.send(ctx, timedRead(&m.object, mapLenOp))
+		return int(script.Int(reply)), err
+	})
 }
 
 // PutAll is Put for many entries. They are written in chunks of up to 256, each of them atomic, so
@@ -194,8 +197,7 @@ func (m Map[K, V]) GetAll(ctx context.Context, keys ...K) (map[K]V, error) {
 }
 
 // All yields the entries in no order, reading them a page at a time. Every key that is present from
-// start to end is yielded; one that is added or removed meanwhile may or may not be. If the map
-// shrinks meanwhile, a key may come twice.
+// start to end is yielded once; one that is added or removed meanwhile may or may not be.
 //
 // An entry that cannot be decoded is yielded as a codec.ErrDecode, with its Key if that is readable,
 // and the iteration can go on. Any other error is the last thing yielded.

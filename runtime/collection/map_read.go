@@ -112,9 +112,11 @@ func scanMap(ctx context.Context, o *object, at *scanCursor) (entries []storedEn
 	page := at.advance(scan)
 	var doubted []string
 	for i := 0; i+1 < len(page); i += 2 {
-		if trusted {
+		switch {
+		case at.repeats(page[i]):
+		case trusted:
 			entries = append(entries, storedEntry{page[i], page[i+1]})
-		} else {
+		default:
 			doubted = append(doubted, page[i])
 		}
 	}

@@ -255,7 +255,7 @@ func TestCompareAndSwapMatchesValuesOfAnotherVersion(t *testing.T) {
 		of(b.CompareAndSwap(ctx, order{ID: 1}, order{ID: 3})).are(t, true)
 		of(other.Set(ctx, wider{"x", 1})).are(t)
 		of(s.Atomic(ctx, func(tx *runtime.Tx) { b.In(tx).CompareAndSwap(order{ID: 1}, order{ID: 4}) })).are(t)
-		of(other.Get(ctx)).are(t, wider{"", 4}, true)
+		of(other.Get(ctx)).are(t, wider{"x", 4}, true)
 	})
 }
 

@@ -3,6 +3,7 @@ package collection
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"iter"
 
 	"github.com/redis/go-redis/v9"
@@ -89,6 +90,28 @@ func inPages[R any](fields []string, read func(page []string) ([]R, error)) ([]R
 type scanCursor struct {
 	at    uint64
 	count int
+	seen  [2]map[[2]uint64]struct{} // hashes of the latest names, and of those before them
+}
+
+// maxSeen bounds the names in each half of a scan's memory. A table that shrinks to an nth makes a
+// scan go back by about n names.
+const maxSeen = 1 << 18
+
+var scanSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+// repeats reports whether the scan has returned a name before.
+func (c *scanCursor) repeats(name string) bool {
+	hash := [2]uint64{maphash.String(scanSeeds[0], name), maphash.String(scanSeeds[1], name)}
+	for _, seen := range c.seen {
+		if _, found := seen[hash]; found {
+			return true
+		}
+	}
+	if c.seen[0] == nil || len(c.seen[0]) == maxSeen {
+		c.seen[0], c.seen[1] = map[[2]uint64]struct{}{}, c.seen[0]
+	}
+	c.seen[0][hash] = struct{}{}
+	return false
 }
 
 func (c *scanCursor) command(ctx context.Context, name, key string) *redis.ScanCmd {

@@ -3,6 +3,7 @@ package collection
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -95,7 +96,7 @@ func (s Set[V]) All(ctx context.Context) iter.Seq2[V, error] {
 		if err := s.object.read(ctx, scan); err != nil {
 			return nil, false, err
 		}
-		page := c.advance(scan)
+		page := slices.DeleteFunc(c.advance(scan), c.repeats)
 		return page, c.at != 0, nil
 	}, parseMember[V])
 }
