@@ -2,6 +2,9 @@
 //
 // A page's Go blocks see the store of all its YAML blocks together. A block of statements sees ctx,
 // s, rdb, t, err, the blocks before it, and what a line "<!-- given: NAME TYPE; ... -->" declares.
+//
+// testdata/promised holds the blocks of the released manual, which must keep compiling. A change that
+// breaks one on purpose edits it, and gives the same edit as an upgrade step in CHANGELOG.md.
 package docs_test
 
 import (
@@ -21,6 +24,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/rgen/rgen/internal/tool/cli"
 )
 
 const (
@@ -34,11 +39,11 @@ var (
 
 	// packages are those that a block may use without importing them.
 	packages = slices.Concat(publicPackages(), strings.Fields(`cmp context encoding/base64 errors fmt log log/slog net/http
-		os os/signal slices strconv strings sync testing time crypto/tls
+		os os/signal slices strconv strings sync testing time crypto/tls hash/crc32 math syscall
 		github.com/redis/go-redis/v9 github.com/ThreeDotsLabs/watermill github.com/ThreeDotsLabs/watermill/message
 		github.com/ThreeDotsLabs/watermill/message/router/middleware github.com/ThreeDotsLabs/watermill/components/delay
 		github.com/ThreeDotsLabs/watermill/components/cqrs github.com/ThreeDotsLabs/watermill/components/requestreply
-		go.opentelemetry.io/otel`))
+		github.com/ThreeDotsLabs/watermill/components/forwarder go.opentelemetry.io/otel`))
 )
 
 func publicPackages() (paths []string) {
@@ -79,19 +84,14 @@ func TestLinksLeadSomewhere(t *testing.T) {
 // workspace is a module that depends on the checkout.
 type workspace struct {
 	*testing.T
-	dir  string
-	rgen string
+	dir string
 }
 
 func newWorkspace(t *testing.T) workspace {
 	w := workspace{T: t, dir: t.TempDir()}
-	w.rgen = filepath.Join(w.dir, "rgen.exe")
 	moved := strings.NewReplacer(module+"/tests", "example.com/shop", "=> ..", fmt.Sprintf("=> %q", must(filepath.Abs(root))))
 	w.write("go.mod", moved.Replace(string(must(os.ReadFile("../go.mod")))))
 	w.write("go.sum", string(must(os.ReadFile("../go.sum"))))
-	if out, err := w.run("go", "build", "-o", w.rgen, module+"/cmd/rgen"); err != nil {
-		t.Fatal(out)
-	}
 	return w
 }
 
@@ -105,8 +105,8 @@ func (w workspace) write(name, text string) {
 	}
 }
 
-func (w workspace) run(program string, args ...string) (string, error) {
-	cmd := exec.Command(program, args...)
+func (w workspace) goCommand(args ...string) (string, error) {
+	cmd := exec.CommandContext(w.Context(), "go", args...)
 	cmd.Dir = w.dir
 	out, err := cmd.CombinedOutput()
 	return string(out), err
@@ -115,15 +115,22 @@ func (w workspace) run(program string, args ...string) (string, error) {
 func (w workspace) generate(dir, schema, where string) {
 	w.write(dir+"/rgen.yaml", schema)
 	w.write(dir+"/doc.go", "package store\n")
-	if out, err := w.run(w.rgen, "generate", dir+"/rgen.yaml"); err != nil {
-		w.Errorf("%s: %s", where, out)
+	var out strings.Builder
+	if cli.Run(w.Context(), []string{"generate", filepath.Join(w.dir, dir, "rgen.yaml")}, nil, &out, &out) != 0 {
+		w.Errorf("%s: %s", where, &out)
 	}
 }
 
-func TestSnippetsGenerateAndCompile(t *testing.T) {
+func TestSnippetsGenerateAndCompile(t *testing.T) { checkSnippets(t, pages()) }
+
+func TestPromisedSnippetsStillCompile(t *testing.T) {
+	checkSnippets(t, must(filepath.Glob("testdata/promised/*.md")))
+}
+
+func checkSnippets(t *testing.T, pages []string) {
 	w := newWorkspace(t)
 	c, outputs := newChecker(w), map[string]string{}
-	for _, page := range pages() {
+	for _, page := range pages {
 		name := strings.ToLower(strings.TrimSuffix(filepath.Base(page), ".md"))
 		if output := w.unpack(name, page); output != "" {
 			outputs[name] = output
@@ -135,7 +142,7 @@ func TestSnippetsGenerateAndCompile(t *testing.T) {
 		t.Error("the tutorial has no program with its output")
 	}
 	for name, want := range outputs {
-		if got, err := w.run("go", "run", "./"+name+"/program"); err != nil || got != want {
+		if got, err := w.goCommand("run", "./"+name+"/program"); err != nil || got != want {
 			t.Errorf("the program in %s printed\n%s", name, got)
 		}
 	}
@@ -150,7 +157,7 @@ type checker struct {
 }
 
 func newChecker(w workspace) *checker {
-	out, err := w.run("go", append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}}={{.Export}}"}, packages...)...)
+	out, err := w.goCommand(append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}}={{.Export}}"}, packages...)...)
 	if err != nil {
 		w.Fatal(out)
 	}
@@ -209,7 +216,7 @@ func (w workspace) unpack(name, page string) (output string) {
 			merge(schema, mapping(body), 2)
 		case kind == "text" && afterProgram:
 			output = body
-		case kind == "text", name == "recipes": // the recipes are compiled in their own folder
+		case kind == "text", page == root+"/docs/recipes.md": // the recipes are compiled in their own folder
 		case kind == "given":
 			statements, depth = statements+"{ var ("+body+")\n", depth+1
 		case isProgram:
