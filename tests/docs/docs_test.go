@@ -25,6 +25,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/tool/cli"
 )
 
@@ -47,32 +48,25 @@ var (
 )
 
 func publicPackages() (paths []string) {
-	folders := must(filepath.Glob(root + "/runtime/*"))
+	folders := must.Get(filepath.Glob(root + "/runtime/*"))
 	for _, name := range []string{"runtime", "schema", "gen", "dashboard", "watermillredis", "rgenotel"} {
 		folders = append(folders, root+"/"+name)
 	}
 	for _, folder := range folders {
-		if len(must(filepath.Glob(folder+"/*.go"))) > 0 {
+		if len(must.Get(filepath.Glob(folder+"/*.go"))) > 0 {
 			paths = append(paths, module+filepath.ToSlash(folder[len(root):]))
 		}
 	}
 	return paths
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func pages() []string {
-	return append(must(filepath.Glob(root+"/docs/*.md")), root+"/README.md")
+	return append(must.Get(filepath.Glob(root+"/docs/*.md")), root+"/README.md")
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, page := range pages() {
-		prose := block.ReplaceAllString(string(must(os.ReadFile(page))), "")
+		prose := block.ReplaceAllString(string(must.Get(os.ReadFile(page))), "")
 		for _, target := range link.FindAllStringSubmatch(regexp.MustCompile("`[^`]*`").ReplaceAllString(prose, ""), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
 				t.Errorf("%s: %v", page, err)
@@ -89,9 +83,9 @@ type workspace struct {
 
 func newWorkspace(t *testing.T) workspace {
 	w := workspace{T: t, dir: t.TempDir()}
-	moved := strings.NewReplacer(module+"/tests", "example.com/shop", "=> ..", fmt.Sprintf("=> %q", must(filepath.Abs(root))))
-	w.write("go.mod", moved.Replace(string(must(os.ReadFile("../go.mod")))))
-	w.write("go.sum", string(must(os.ReadFile("../go.sum"))))
+	moved := strings.NewReplacer(module+"/tests", "example.com/shop", "=> ..", fmt.Sprintf("=> %q", must.Get(filepath.Abs(root))))
+	w.write("go.mod", moved.Replace(string(must.Get(os.ReadFile("../go.mod")))))
+	w.write("go.sum", string(must.Get(os.ReadFile("../go.sum"))))
 	return w
 }
 
@@ -124,7 +118,7 @@ func (w workspace) generate(dir, schema, where string) {
 func TestSnippetsGenerateAndCompile(t *testing.T) { checkSnippets(t, pages()) }
 
 func TestPromisedSnippetsStillCompile(t *testing.T) {
-	checkSnippets(t, must(filepath.Glob("testdata/promised/*.md")))
+	checkSnippets(t, must.Get(filepath.Glob("testdata/promised/*.md")))
 }
 
 func checkSnippets(t *testing.T, pages []string) {
@@ -180,8 +174,8 @@ func (c *checker) Import(path string) (*types.Package, error) {
 
 func (c *checker) check(dir string) {
 	var files []*ast.File
-	for _, name := range must(filepath.Glob(filepath.Join(c.dir, dir, "*.go"))) {
-		files = append(files, must(parser.ParseFile(c.files, name, nil, 0)))
+	for _, name := range must.Get(filepath.Glob(filepath.Join(c.dir, dir, "*.go"))) {
+		files = append(files, must.Get(parser.ParseFile(c.files, name, nil, 0)))
 	}
 	config := types.Config{Importer: c, Error: func(err error) {
 		if !strings.HasSuffix(err.Error(), "and not used") && !strings.Contains(err.Error(), "declared and not used") {
@@ -195,7 +189,7 @@ func (c *checker) check(dir string) {
 // unpack writes a page's blocks under the folder name, and returns what its program should print.
 func (w workspace) unpack(name, page string) (output string) {
 	var (
-		text                     = string(must(os.ReadFile(page)))
+		text                     = string(must.Get(os.ReadFile(page)))
 		schema                   = mapping("version: 1")
 		store                    = "example.com/shop/" + name + "/store"
 		declarations, statements string
@@ -228,7 +222,7 @@ func (w workspace) unpack(name, page string) (output string) {
 		}
 		afterProgram = isProgram
 	}
-	w.generate(name+"/store", string(must(yaml.Marshal(schema))), page)
+	w.generate(name+"/store", string(must.Get(yaml.Marshal(schema))), page)
 	w.write(name+"/snippets.go", fmt.Sprintf(
 		"package snippets\nimport (%q; \"%s\")\nfunc _(ctx context.Context, s *store.Store, rdb redis.UniversalClient, t *testing.T) (_ error) {\nvar err error\n%s%s\nreturn nil\n}\n%s",
 		store, strings.Join(packages, `"; "`), statements, strings.Repeat("}", depth), declarations))
