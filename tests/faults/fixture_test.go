@@ -57,9 +57,16 @@ type fixture struct {
 var turns = make(chan struct{}, 4)
 
 // eachWrite runs test for every write. Each call of fresh gives a new fixture.
+//
+// Sentinel differs from one server only in how a client connects, so there the first write of a
+// family stands for the rest.
 func (b *bench) eachWrite(test func(t *testing.T, w write, fresh func() *fixture)) {
 	for _, fam := range families {
-		for _, w := range fam.writes {
+		writes := fam.writes
+		if _, ok := b.top.(*redistest.Sentinel); ok {
+			writes = writes[:1]
+		}
+		for _, w := range writes {
 			run(b.t, w.name, func(t *testing.T) {
 				turns <- struct{}{}
 				defer func() { <-turns }()
