@@ -20,7 +20,9 @@ linters:
       # Imports point down: tools, then the runtime, then the engine, then stored bytes.
       rules:
         format:
+          list-mode: lax
           files: ["**/internal/format/**", "!$test"]
+          allow: [github.com/rgen/rgen/runtime/codec]
           deny:
             - {pkg: github.com/rgen/rgen/internal/engine, desc: stored bytes are below the engine}
             - {pkg: github.com/rgen/rgen/runtime, desc: stored bytes are below the runtime}
@@ -46,6 +48,12 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    # govet stands in for go vet, so it reads generated files too.
+    generated: disable
+    rules:
+      - path: \.gen\.go$
+        linters: [copyloopvar, durationcheck, errcheck, errorlint, ineffassign, misspell, staticcheck, unconvert, unparam, unused, wastedassign]
 
 formatters:
   enable:
