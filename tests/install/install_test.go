@@ -1,5 +1,4 @@
-// Package install_test uses rgen as a new user does: from a clone, in a module
-// of their own.
+// Package install_test uses rgen as a new user does, in a module of their own.
 package install_test
 
 import (
@@ -10,6 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/rgen/rgen/internal/must"
 )
 
 const rgenModule = "github.com/rgen/rgen"
@@ -58,23 +61,31 @@ func publish(t *testing.T, checkout string) string {
 	return "file://" + filepath.ToSlash(origin.dir)
 }
 
-func TestInstallGenerateAndRun(t *testing.T) {
-	checkout, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
+// A clone would be compiled anew for its path, so the next test builds the checkout, and this one
+// shows that it makes no difference.
+func TestACloneHasEveryFileOfTheBuild(t *testing.T) {
+	checkout, clone := must.Get(filepath.Abs("../..")), shell{t: t, dir: t.TempDir()}
+	clone.run("git", "clone", "--quiet", publish(t, checkout), ".")
+	list := []string{"list", "-f", "{{.ImportPath}} {{.GoFiles}} {{.EmbedFiles}}", "./..."}
+	here := shell{t: t, dir: checkout}
+	here.run("go", list...) // may report downloads
+	if diff := udiff.Unified("checkout", "clone", here.run("go", list...), clone.run("go", list...)); diff != "" {
+		t.Errorf("git ignores files that the build needs:\n%s", diff)
 	}
+}
+
+func TestInstallGenerateAndRun(t *testing.T) {
+	checkout := must.Get(filepath.Abs("../.."))
 	// These fill the module cache, so that the new module needs no network.
 	here := shell{t: t, dir: checkout}
 	here.run("go", "mod", "graph")
 	here.run("go", "list", "-deps", "./cmd/rgen", "./runtime/...")
 
-	home := shell{t: t, dir: t.TempDir()}
-	home.run("git", "clone", "--quiet", publish(t, checkout), "rgen")
-
-	app := shell{t: t, dir: filepath.Join(home.dir, "app"), env: []string{"GOWORK=off", "GOPROXY=off", "GOFLAGS=-mod=mod -buildvcs=false"}}
-	app.copy(filepath.Join(home.dir, "rgen", "go.sum"), "go.sum")
+	flags := strings.TrimSpace(here.run("go", "env", "GOFLAGS")) + " -mod=mod -buildvcs=false"
+	app := shell{t: t, dir: t.TempDir(), env: []string{"GOWORK=off", "GOPROXY=off", "GOFLAGS=" + flags}}
+	app.copy(filepath.Join(checkout, "go.sum"), "go.sum")
 	app.run("go", "mod", "init", "example.com/app")
-	app.run("go", "mod", "edit", "-require="+rgenModule+"@v0.0.0", "-replace="+rgenModule+"=../rgen", "-tool="+rgenModule+"/cmd/rgen")
+	app.run("go", "mod", "edit", "-require="+rgenModule+"@v0.0.0", "-replace="+rgenModule+"="+checkout, "-tool="+rgenModule+"/cmd/rgen")
 	app.run("go", "list", "-deps", "tool") // completes go.mod, as "go mod tidy" would with a network
 
 	app.run("go", "tool", "rgen", "init", "store")

@@ -57,7 +57,7 @@ func TestConformanceReconnect(t *testing.T) {
 	self, err := os.Executable()
 	must(t, err)
 	child := exec.CommandContext(t.Context(), self, "-test.run=^"+t.Name()+"$", "-test.timeout=5m")
-	child.Env = append(os.Environ(), serverVariable+"="+server.Addr(), "GORACE=report_bugs=0")
+	child.Env = append(os.Environ(), serverVariable+"="+server.Addr(), "GORACE=report_bugs=0 atexit_sleep_ms=0")
 	output, err := child.StdoutPipe()
 	must(t, err)
 	child.Stderr = child.Stdout
