@@ -201,7 +201,7 @@ func dayRule(f field, item string) (rule, error) {
 	if text, ok := strings.CutPrefix(item, "L-"); ok {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < 0 || n > 30 {
-			return nil, fmt.Errorf("L- takes up to 30 days, not %q", text)
+			return nil, fmt.Errorf("expected up to 30 days after L-, found %q", text)
 		}
 		return func(d date) bool { return d.day == d.last-n }, nil
 	}
@@ -218,7 +218,7 @@ func dayRule(f field, item string) (rule, error) {
 
 func weekdayRule(f field, item string) (rule, error) {
 	if item == "L" {
-		return nil, errors.New("L alone can mean Saturday or Sunday; write SAT or SUN, or FRI#L for the last Friday of the month")
+		return nil, errors.New("an L alone can mean Saturday or Sunday; write SAT or SUN, or FRI#L for the last Friday of the month")
 	}
 	name, which, ok := strings.Cut(item, "#")
 	if !ok {
