@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 )
@@ -62,7 +64,7 @@ func clock(t *testing.T, rdb redis.UniversalClient) time.Duration {
 	return time.Duration(must(rdb.Time(t.Context()).Result()).UnixNano())
 }
 
-// startWait begins a Wait, and returns once n callers of this client have their turns.
+// startWait begins a Wait, and returns once n callers of this client are in line.
 func startWait(ctx context.Context, t *testing.T, l Limiter, n int) <-chan error {
 	t.Helper()
 	done := make(chan error, 1)
@@ -81,9 +83,27 @@ func waiting(l Limiter) (n int) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if line := ls.byKey[l.obj.Key]; line != nil {
-		n = line.Len()
+		for e := line.waiters.Front(); e != nil && at(e).seen; e = e.Next() {
+			n++
+		}
 	}
 	return n
+}
+
+// reserve charges a call at its turn, however far ahead that lies, and returns the turn on Redis's clock
+// and as a delay.
+func (l *Limiter) reserve(ctx context.Context, patience time.Duration, opts []Option) (turn, delay time.Duration, err error) {
+	cost, within := must(l.cost(opts)), patience.Microseconds()
+	step := l.step(waitOp, "client", cost, within, 0, 0, fmt.Sprintf("%d 0 0 %d 1 %s;", cost, within, l.encoded))
+	reply, err := l.obj.Send(ctx, script.Run(step))
+	if err != nil {
+		return 0, 0, err
+	}
+	fields := strings.Fields(reply)
+	if turn = micros(fields[3]); turn <= 0 {
+		return 0, 0, ErrLimited
+	}
+	return turn, turn - micros(fields[0]), nil
 }
 
 func await[T any](t *testing.T, c <-chan T) T {

@@ -71,7 +71,7 @@ type Result struct {
 }
 
 // Allow charges the call to every limit if it fits them all. A refusal is no error, and charges nothing.
-// Allow refuses for as long as a caller of Wait has a turn ahead.
+// Allow refuses for as long as anybody is in Wait.
 func (l Limiter) Allow(ctx context.Context, opts ...Option) (result Result, err error) {
 	err = l.obj.Do(ctx, "Allow", func(ctx context.Context) error {
 		step, err := l.take(opts)
@@ -91,7 +91,7 @@ func (l Limiter) Allow(ctx context.Context, opts ...Option) (result Result, err 
 	return result, err
 }
 
-// Reset forgets all usage, under any limits. Callers of Wait keep the turns that they have.
+// Reset forgets all usage, under any limits. Callers of Wait get new turns within a second.
 func (l Limiter) Reset(ctx context.Context) error {
 	_, err := l.obj.Run(ctx, "Reset", l.step(resetOp), nil)
 	return err
@@ -118,6 +118,12 @@ func (l *Limiter) step(op *script.Op, args ...any) script.Step {
 
 // take returns the step that charges a call.
 func (l *Limiter) take(opts []Option) (script.Step, error) {
+	cost, err := l.cost(opts)
+	return l.step(takeOp, l.encoded, cost), err
+}
+
+// cost returns what a call costs, or why it can never pass.
+func (l *Limiter) cost(opts []Option) (int, error) {
 	cost := 1
 	for _, opt := range opts {
 		if opt.hasCost {
@@ -125,15 +131,15 @@ func (l *Limiter) take(opts []Option) (script.Step, error) {
 		}
 	}
 	if l.invalid != nil {
-		return script.Step{}, l.invalid
+		return 0, l.invalid
 	}
 	if cost < 1 {
-		return script.Step{}, fmt.Errorf("a cost is at least 1, not %d", cost)
+		return 0, fmt.Errorf("a cost is at least 1, not %d", cost)
 	}
 	if i := slices.IndexFunc(l.rates, func(r rate.Rate) bool { return cost > r.Capacity() }); i >= 0 {
-		return script.Step{}, fmt.Errorf("a cost of %d can never fit the limit %v", cost, Rate(l.rates[i]))
+		return 0, fmt.Errorf("a cost of %d can never fit the limit %v", cost, Rate(l.rates[i]))
 	}
-	return l.step(takeOp, l.encoded, cost), nil
+	return cost, nil
 }
 
 // refused reads a refusal, and tells the observer of it.

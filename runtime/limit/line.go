@@ -2,87 +2,136 @@ package limit
 
 import (
 	"container/list"
+	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/script"
 )
 
-// lines keep one client's waiters in the order of their turns. Timers alone would not: turns can
-// fall on the same instant, and replies take different times to arrive.
+// lines hold one client's waiters. Redis knows only the sum of each line, and forgets that unless it is
+// repeated, so a waiter that leaves or dies holds nobody up.
 type lines struct {
-	arrivals atomic.Uint64
+	clock serverClock
 
-	mu    sync.Mutex
-	byKey map[string]*list.List // of *waiter; none is empty
+	mu    sync.Mutex // also guards each line and waiter
+	byKey map[string]*line
 }
 
 func linesOf(c *core.Client) *lines {
-	return core.Attach(c, func() *lines { return &lines{byKey: map[string]*list.List{}} })
+	return core.Attach(c, func() *lines { return &lines{byKey: map[string]*line{}} })
 }
 
-// waiter is a call of Wait that has its turn.
+// line is the waiters of one limiter, for which one goroutine asks Redis.
+type line struct {
+	*lines
+	obj     core.Object
+	changed notify.Signal
+
+	waiters list.List // of *waiter, in order of arrival
+	backlog int       // their cost
+	call    *script.Call
+	cancel  context.CancelFunc // of that call
+}
+
+// waiter is a call of Wait.
 type waiter struct {
-	lines   *lines
-	key     string
-	turn    time.Duration // on Redis's clock
-	arrival uint64        // orders equal turns
-	bell    notify.Signal // rings when mayEnter may have become true
-	place   *list.Element
-	due     bool
+	ctx     context.Context
+	cost    int
+	limits  string
+	arrival time.Time
+	verdict chan verdict
+
+	place *list.Element // nil while it is not in line
+	seen  bool          // Redis has checked its deadline
 }
 
-func (ls *lines) join(key string, turn time.Duration, arrival uint64) *waiter {
-	w := &waiter{lines: ls, key: key, turn: turn, arrival: arrival, bell: notify.NewSignal()}
+// verdict takes a waiter out of its line.
+type verdict struct {
+	turn   time.Time
+	doubt  time.Duration // how far off that may be
+	tooFar time.Duration // in place of a turn: the time until one that is past the deadline
+	err    error
+}
+
+// await keeps w in line until it has a verdict, its context ends or the client closes.
+func (ls *lines) await(o *core.Object, w *waiter) verdict {
+	ln, err := ls.join(o, w)
+	if err != nil {
+		return verdict{err: err}
+	}
+	select {
+	case v := <-w.verdict:
+		return v
+	case <-w.ctx.Done():
+	case <-o.Client.Closing().Done():
+	}
+
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	line := ls.byKey[key]
-	if line == nil {
-		line = list.New()
-		ls.byKey[key] = line
+	switch {
+	case w.ctx.Err() == nil:
+		err = script.ErrClosed
+	case ln.call != nil:
+		err = ln.call.Cancelled(w.ctx)
+	default:
+		err = script.Cancelled(w.ctx)
 	}
-	for e := line.Back(); e != nil; e = e.Prev() {
-		other := e.Value.(*waiter)
-		if other.turn < turn || other.turn == turn && other.arrival < arrival {
-			w.place = line.InsertAfter(w, e)
-			return w
+	if ln.dismiss(w, verdict{err: err}) {
+		if ln.changed.Notify(); ln.backlog == 0 && ln.call != nil {
+			ln.cancel()
 		}
-		w.due = w.due || other.due
 	}
-	w.place = line.PushFront(w)
-	return w
+	return <-w.verdict
 }
 
-// fallDue notes that the waiter's turn has come, and so have all earlier ones.
-func (w *waiter) fallDue() {
-	w.lines.mu.Lock()
-	defer w.lines.mu.Unlock()
-	for e := w.place; e != nil && !e.Value.(*waiter).due; e = e.Prev() {
-		e.Value.(*waiter).due = true
+func (ls *lines) join(o *core.Object, w *waiter) (*line, error) {
+	if w.ctx.Err() != nil {
+		return nil, script.Cancelled(w.ctx)
 	}
-	w.lines.wakeFirst(w.key)
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ln := ls.byKey[o.Key]
+	if ln == nil {
+		if err := o.Client.Enter(); err != nil {
+			return nil, err
+		}
+		ln = &line{lines: ls, obj: *o, changed: notify.NewSignal()}
+		ls.byKey[o.Key] = ln
+		go ln.serve()
+	}
+	ln.backlog += w.cost
+	ln.changed.Notify()
+	if !w.seen {
+		w.place = ln.waiters.PushBack(w)
+		return ln, nil
+	}
+	// It has missed a turn, so it belongs near the front.
+	w.place = ln.waiters.PushFront(w)
+	for next := w.place.Next(); next != nil && at(next).seen && at(next).arrival.Before(w.arrival); next = w.place.Next() {
+		ln.waiters.MoveAfter(w.place, next)
+	}
+	return ln, nil
 }
 
-func (w *waiter) mayEnter() bool {
-	w.lines.mu.Lock()
-	defer w.lines.mu.Unlock()
-	return w.due && w.place.Prev() == nil
+func at(e *list.Element) *waiter { return e.Value.(*waiter) }
+
+// dismiss gives a waiter its verdict, and reports whether it was still in line. The caller holds mu.
+func (ln *line) dismiss(w *waiter, v verdict) bool {
+	if w.place == nil {
+		return false
+	}
+	ln.waiters.Remove(w.place)
+	ln.backlog, w.place = ln.backlog-w.cost, nil
+	w.verdict <- v
+	return true
 }
 
-func (w *waiter) leave() {
-	w.lines.mu.Lock()
-	defer w.lines.mu.Unlock()
-	w.lines.byKey[w.key].Remove(w.place)
-	w.lines.wakeFirst(w.key)
-}
-
-// wakeFirst lets the head of a line go if it is due, and drops a line that is empty.
-func (ls *lines) wakeFirst(key string) {
-	if first := ls.byKey[key].Front(); first == nil {
-		delete(ls.byKey, key)
-	} else if w := first.Value.(*waiter); w.due {
-		w.bell.Notify()
+// fail dismisses the waiters that had come when a request was sent. The caller holds mu.
+func (ln *line) fail(sent time.Time, err error) {
+	for e := ln.waiters.Front(); e != nil && !at(e).arrival.After(sent); e = ln.waiters.Front() {
+		ln.dismiss(at(e), verdict{err: err})
 	}
 }

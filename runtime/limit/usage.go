@@ -12,7 +12,7 @@ import (
 
 var usageOp = script.Load(scripts, "limit_usage", script.ReadOnly)
 
-// Usage is the state of one limit. While callers of Wait have turns ahead, Used is as of the last turn.
+// Usage is the state of one limit. Used includes the turns that callers of Wait have been given.
 type Usage struct {
 	Limit      Rate          // it has only a Per if just callers with other limits use that duration
 	Used       int           // how much counts against the limit

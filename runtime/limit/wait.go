@@ -1,84 +1,51 @@
 package limit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
-	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/format/rate"
 )
 
-// maxPatience keeps turns within the range that Lua's numbers hold exactly.
-const maxPatience = 100 * 365 * 24 * time.Hour
+// minLeeway is how late any turn may be used.
+const minLeeway = 50 * time.Millisecond
 
-var clockOp = script.Load(scripts, "limit_clock", script.ReadOnly)
-
-// Wait reserves the next turn at which the call fits every limit, and returns when that has come.
-// Turns are given in order of arrival, and cost one request each.
+// Wait returns once the call fits every limit and has been charged. The callers of one client go in order
+// of arrival, and of several clients the one that has waited longest goes first.
 //
 // If the turn would come after the deadline of ctx, Wait charges nothing and fails at once, with an
-// error that is both ErrLimited and context.DeadlineExceeded. If ctx is cancelled later, the turn is lost.
+// error that is both ErrLimited and context.DeadlineExceeded. A caller that leaves frees its turn, unless
+// that was less than half a second away.
 func (l Limiter) Wait(ctx context.Context, opts ...Option) error {
 	return l.obj.Do(ctx, "Wait", func(ctx context.Context) error {
-		patience := maxPatience
-		if deadline, ok := ctx.Deadline(); ok {
-			patience = min(max(time.Until(deadline), 0), patience)
-		}
-		lines := linesOf(l.obj.Client)
-		arrival, jumped := lines.arrivals.Add(1), l.obj.Client.Jumped()
-		turn, delay, err := l.reserve(ctx, patience, opts)
+		cost, err := l.cost(opts)
 		if err != nil {
 			return err
 		}
-		w := lines.join(l.obj.Key, turn, arrival)
-		defer w.leave()
-		return l.awaitTurn(ctx, w, delay, jumped)
+		w := &waiter{ctx: ctx, cost: cost, limits: l.encoded, arrival: time.Now(), verdict: make(chan verdict, 1)}
+		for {
+			v := linesOf(l.obj.Client).await(&l.obj, w)
+			if v.tooFar > 0 {
+				l.obj.Emit(core.Limited, v.tooFar, nil)
+				return fmt.Errorf("%w: the next turn is in %v, which is too late: %w", ErrLimited, v.tooFar, context.DeadlineExceeded)
+			}
+			if early := time.Until(v.turn); v.err == nil && early > 0 {
+				v.err = l.obj.Client.Sleep(ctx, nil, early)
+			}
+			// A turn that is used late would crowd those after it. The waiter asks for another, and keeps its rank.
+			if v.err != nil || time.Since(v.turn) <= l.leeway()+v.doubt {
+				return v.err
+			}
+		}
 	})
 }
 
-// reserve charges a call at its turn, and returns that on Redis's clock and as a delay from now.
-func (l *Limiter) reserve(ctx context.Context, patience time.Duration, opts []Option) (turn, delay time.Duration, err error) {
-	step, err := l.take(opts)
-	if err != nil {
-		return 0, 0, err
-	}
-	step.Args = append(step.Args, patience.Microseconds())
-	reply, err := l.obj.Send(ctx, script.Run(step))
-	if reason, refused := core.Refused(err); refused {
-		return 0, 0, fmt.Errorf("%w, which is too late: %w", l.limited(reason), context.DeadlineExceeded)
-	}
-	at, in, _ := strings.Cut(reply, " ")
-	return micros(at), micros(in), err
-}
-
-// awaitTurn sleeps until the waiter's turn has come and those before it have left.
-func (l *Limiter) awaitTurn(ctx context.Context, w *waiter, delay time.Duration, jumped <-chan struct{}) error {
-	client := l.obj.Client
-	var alarm <-chan time.Time
-	if delay > 0 {
-		alarm = time.After(delay)
-	} else {
-		w.fallDue()
-	}
-	for !w.mayEnter() {
-		select {
-		case <-w.bell:
-		case <-alarm:
-			w.fallDue()
-		case <-jumped:
-			jumped = client.Jumped()
-			now, err := l.obj.Send(ctx, script.Run(l.step(clockOp)))
-			if err != nil {
-				return err
-			}
-			alarm = time.After(w.turn - micros(now))
-		case <-ctx.Done():
-			return script.Cancelled(ctx)
-		case <-client.Closing().Done():
-			return script.ErrClosed
-		}
-	}
-	return nil
+// leeway returns how long after its turn a call may still go.
+func (l *Limiter) leeway() time.Duration {
+	shortest := slices.MinFunc(l.rates, func(a, b rate.Rate) int { return cmp.Compare(a.Per, b.Per) })
+	return max(shortest.Per/20, minLeeway)
 }
