@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/docs/recipes/internal/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/collection"
@@ -47,23 +48,23 @@ func shipAll(ctx context.Context, s *store.Store, ship func(context.Context, *qu
 func TestShardsSpreadOverACluster(t *testing.T) {
 	const items = 50
 	cluster := redistest.StartCluster(t)
-	s := must(store.New(redistest.Direct(t, cluster)))
-	defer func() { check(s.Close()) }()
+	s := must.Get(store.New(redistest.Direct(t, cluster)))
+	defer func() { must.Do(s.Close()) }()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 
 	for i := range items {
 		item := fmt.Sprint("item-", i)
-		check(s.Stock.Of(shardOf(item)).Put(ctx, item, 1))
-		check(sell(ctx, s, item))
+		must.Do(s.Stock.Of(shardOf(item)).Put(ctx, item, 1))
+		must.Do(sell(ctx, s, item))
 	}
 	for _, primary := range cluster.Primaries() {
-		if len(must(primary.Client(t).Keys(ctx, "*:Orders:*").Result())) == 0 {
+		if len(must.Get(primary.Client(t).Keys(ctx, "*:Orders:*").Result())) == 0 {
 			t.Error("a primary has no orders")
 		}
 	}
 	shipped := make(chan string, items)
-	check(shipAll(ctx, s, func(_ context.Context, d *queue.Delivery[string]) error {
+	must.Do(shipAll(ctx, s, func(_ context.Context, d *queue.Delivery[string]) error {
 		if shipped <- d.Value; len(shipped) == items {
 			stop()
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/rgen/rgen/docs/recipes/internal/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
@@ -36,18 +37,18 @@ func Example_fanOutAndFanIn() {
 	defer stop()
 
 	for range 2 {
-		check(startRun(ctx, s, "march", []int64{1, 2, 3}))
+		must.Do(startRun(ctx, s, "march", []int64{1, 2, 3}))
 	}
 	var workers sync.WaitGroup
 	workers.Go(func() {
-		check(s.Bills.Consume(ctx, func(_ context.Context, d *queue.Delivery[int64]) error {
+		must.Do(s.Bills.Consume(ctx, func(_ context.Context, d *queue.Delivery[int64]) error {
 			if d.Value == 2 {
 				return queue.Permanent(errors.New("no card on file"))
 			}
 			return nil
 		}, queue.Concurrency(4)))
 	})
-	check(summarize(ctx, s, func(summary string) {
+	must.Do(summarize(ctx, s, func(summary string) {
 		fmt.Println(summary)
 		stop()
 	}))

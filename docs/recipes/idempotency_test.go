@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rgen/rgen/docs/recipes/internal/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/collection"
 )
@@ -32,12 +33,12 @@ func Example_idempotencyKeys() {
 	s, _, closeAll := open()
 	defer closeAll()
 	ctx := context.Background()
-	check(s.Balances.Put(ctx, "shop", 1000))
+	must.Do(s.Balances.Put(ctx, "shop", 1000))
 
 	fmt.Println(pay(ctx, s, "key-1", store.Payment{Account: "shop", Cents: 700}))
 	fmt.Println(pay(ctx, s, "key-1", store.Payment{Account: "shop", Cents: 700}))
 	fmt.Println(pay(ctx, s, "key-1", store.Payment{Account: "shop", Cents: 5}))
-	fmt.Println(must(s.Balances.GetAll(ctx, "shop")))
+	fmt.Println(must.Get(s.Balances.GetAll(ctx, "shop")))
 	// Output:
 	// <nil>
 	// <nil>

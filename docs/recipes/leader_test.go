@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/docs/recipes/internal/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 )
 
@@ -35,14 +36,14 @@ func Example_leader() {
 	start := func(name string) (stop func()) {
 		ctx, stop := context.WithCancel(context.Background())
 		processes.Go(func() {
-			s := must(store.New(server.Client()))
+			s := must.Get(store.New(server.Client()))
 			campaign(ctx, s, func(ctx context.Context) error {
 				leading <- name
 				<-ctx.Done()
 				fmt.Println(name, "steps down")
 				return nil
 			})
-			check(s.Close())
+			must.Do(s.Close())
 		})
 		return stop
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/docs/recipes/internal/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -45,20 +46,20 @@ func Example_recurrence() {
 	sendOne := func() {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		check(sendDigests(ctx, s, func(d store.Digest) error {
+		must.Do(sendDigests(ctx, s, func(d store.Digest) error {
 			fmt.Println("user", d.User, "on day", int(d.Due.Sub(start)/day))
 			stop()
 			return nil
 		}))
 	}
 
-	check(subscribe(ctx, s, 7, start.Add(day)))
+	must.Do(subscribe(ctx, s, 7, start.Add(day)))
 	for range 3 {
 		server.Advance(7 * day)
 		sendOne()
 	}
-	check(unsubscribe(ctx, s, 7))
-	fmt.Println(must(s.Digests.Len(ctx)), "left")
+	must.Do(unsubscribe(ctx, s, 7))
+	fmt.Println(must.Get(s.Digests.Len(ctx)), "left")
 	// Output:
 	// user 7 on day 1
 	// user 7 on day 8

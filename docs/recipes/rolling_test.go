@@ -8,6 +8,7 @@ import (
 
 	"github.com/rgen/rgen/docs/recipes/internal/after"
 	"github.com/rgen/rgen/docs/recipes/internal/before"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/embedded"
 )
 
@@ -15,19 +16,19 @@ import (
 func languageOf(m after.Mail) string { return cmp.Or(m.Language, "en") }
 
 func Example_rollingDeploy() {
-	server := must(embedded.Start())
+	server := must.Get(embedded.Start())
 	defer server.Close()
-	old, next := must(before.New(server.Client())), must(after.New(server.Client()))
-	defer func() { check(errors.Join(old.Close(), next.Close())) }()
+	old, next := must.Get(before.New(server.Client())), must.Get(after.New(server.Client()))
+	defer func() { must.Do(errors.Join(old.Close(), next.Close())) }()
 	ctx := context.Background()
 
-	must(old.Outgoing.Offer(ctx, before.Mail{To: "sales"}))
-	d := must(next.Outgoing.Take(ctx))
+	must.Get(old.Outgoing.Offer(ctx, before.Mail{To: "sales"}))
+	d := must.Get(next.Outgoing.Take(ctx))
 	fmt.Println("the new process mails", d.Value.Recipient, "in", languageOf(d.Value))
-	check(d.Ack(ctx))
+	must.Do(d.Ack(ctx))
 
-	must(next.Outgoing.Offer(ctx, after.Mail{Recipient: "support", Language: "de"}))
-	fmt.Println("the old process mails", must(old.Outgoing.Take(ctx)).Value.To)
+	must.Get(next.Outgoing.Offer(ctx, after.Mail{Recipient: "support", Language: "de"}))
+	fmt.Println("the old process mails", must.Get(old.Outgoing.Take(ctx)).Value.To)
 	// Output:
 	// the new process mails sales in en
 	// the old process mails support

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/docs/recipes/internal/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
@@ -39,7 +40,7 @@ func Example_gracefulShutdown() {
 	defer closeAll()
 	ctx, terminate := context.WithCancel(context.Background())
 	defer terminate()
-	must(s.Exports.OfferAll(ctx, []string{"quick", "endless"}))
+	must.Get(s.Exports.OfferAll(ctx, []string{"quick", "endless"}))
 
 	var started sync.WaitGroup
 	started.Add(2)
@@ -47,7 +48,7 @@ func Example_gracefulShutdown() {
 		started.Wait()
 		terminate()
 	}()
-	check(serve(ctx, must(store.New(server.Client())), 2*time.Second, func(handling context.Context, d *queue.Delivery[string]) error {
+	must.Do(serve(ctx, must.Get(store.New(server.Client())), 2*time.Second, func(handling context.Context, d *queue.Delivery[string]) error {
 		started.Done()
 		if <-ctx.Done(); d.Value == "endless" {
 			<-handling.Done()
@@ -56,7 +57,7 @@ func Example_gracefulShutdown() {
 	}))
 
 	later := context.Background()
-	d := must(s.Exports.Take(later))
-	fmt.Println(must(s.Exports.Len(later)), "left:", d.Value, "on attempt", d.Attempt)
+	d := must.Get(s.Exports.Take(later))
+	fmt.Println(must.Get(s.Exports.Len(later)), "left:", d.Value, "on attempt", d.Attempt)
 	// Output: 1 left: endless on attempt 2
 }

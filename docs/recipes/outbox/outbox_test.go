@@ -14,6 +14,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/rgen/rgen/docs/recipes/internal/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/watermillredis"
 )
@@ -50,40 +51,29 @@ func forward(ctx context.Context, db *sql.DB, s *store.Store) error {
 }
 
 func Example() {
-	server := must(embedded.Start())
+	server := must.Get(embedded.Start())
 	defer server.Close()
-	s, db := must(store.New(server.Client())), openDatabase()
-	defer func() { check(s.Close()); check(db.Close()) }()
+	s, db := must.Get(store.New(server.Client())), openDatabase()
+	defer func() { must.Do(s.Close()); must.Do(db.Close()) }()
 
 	for order, end := range []func(*sql.Tx) error{(*sql.Tx).Commit, (*sql.Tx).Rollback, (*sql.Tx).Commit} {
-		tx := must(db.Begin())
-		must(tx.Exec("INSERT INTO orders VALUES (?)", order))
-		check(announce(tx, s, int64(order)))
-		check(end(tx))
+		tx := must.Get(db.Begin())
+		must.Get(tx.Exec("INSERT INTO orders VALUES (?)", order))
+		must.Do(announce(tx, s, int64(order)))
+		must.Do(end(tx))
 	}
 
 	ctx, stop := context.WithTimeout(context.Background(), time.Minute)
 	ended := make(chan error)
 	go func() { ended <- forward(ctx, db, s) }()
 	for range 2 {
-		d := must(s.Fulfil.Take(ctx))
+		d := must.Get(s.Fulfil.Take(ctx))
 		fmt.Println("fulfilling order", d.Value)
-		check(d.Ack(ctx))
+		must.Do(d.Ack(ctx))
 	}
 	stop()
-	check(<-ended)
+	must.Do(<-ended)
 	// Output:
 	// fulfilling order 0
 	// fulfilling order 2
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

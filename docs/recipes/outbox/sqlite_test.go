@@ -5,6 +5,8 @@ import (
 
 	wsql "github.com/ThreeDotsLabs/watermill-sql/v4/pkg/sql"
 	_ "github.com/mattn/go-sqlite3"
+
+	"github.com/rgen/rgen/internal/must"
 )
 
 // watermill-sql has adapters for PostgreSQL and MySQL. These bend them to SQLite, which needs no server.
@@ -28,9 +30,9 @@ func (sqliteOffsets) AckMessageQuery(p wsql.AckMessageQueryParams) (wsql.Query, 
 }
 
 func openDatabase() *sql.DB {
-	db := must(sql.Open("sqlite3", ":memory:"))
+	db := must.Get(sql.Open("sqlite3", ":memory:"))
 	db.SetMaxOpenConns(1) // each connection would have a database of its own
-	must(db.Exec(`CREATE TABLE orders (id INTEGER PRIMARY KEY);
+	must.Get(db.Exec(`CREATE TABLE orders (id INTEGER PRIMARY KEY);
 		CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, uuid TEXT, payload BLOB, metadata BLOB)`))
 	return db
 }
