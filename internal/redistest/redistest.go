@@ -10,6 +10,7 @@ package redistest
 
 import (
 	"context"
+	"os"
 	"testing"
 	"time"
 
@@ -22,9 +23,13 @@ import (
 const patience = 60 * time.Second
 
 // Each runs test twice, as the subtests "embedded" and "redis", each with a
-// client of a fresh server.
+// client of a fresh server. If $RGEN_TEST_LUA is 5.4, it runs once, on [StartLua54].
 func Each(t *testing.T, test func(t *testing.T, rdb redis.UniversalClient)) {
 	t.Helper()
+	if os.Getenv("RGEN_TEST_LUA") == "5.4" {
+		t.Run("lua5.4", func(t *testing.T) { test(t, StartLua54(t).Client(t)) })
+		return
+	}
 	t.Run("embedded", func(t *testing.T) { test(t, embedded.ForTest(t).Client()) })
 	t.Run("redis", func(t *testing.T) { test(t, Start(t).Client(t)) })
 }

@@ -52,6 +52,7 @@ type Server struct {
 	dir      string
 	args     []string
 	certFile string
+	front    string // the address of what stands before it, if anything
 	admin    *redis.Client
 	process  atomic.Pointer[process]
 }
@@ -172,7 +173,7 @@ func (s *Server) stop() {
 }
 
 // Addr returns the server's host and port, which a restart keeps.
-func (s *Server) Addr() string { return loopback(s.port) }
+func (s *Server) Addr() string { return cmp.Or(s.front, loopback(s.port)) }
 
 // CertFile returns the path of the PEM certificate of a server with [TLS].
 func (s *Server) CertFile() string { return s.certFile }

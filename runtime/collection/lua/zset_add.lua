@@ -6,12 +6,12 @@ local staged_score, stage_score = import('zset')
 return function(keys, ttl, class, delta, member, min, max)
   local key, whole = keys[1], class == 'int'
   local stored, scores = staged_score(key, member)
-  local sum = (stored or 0) + delta
+  local sum = (stored or 0) * 1.0 + delta -- integers of Lua 5.4 would wrap around
   local limit = whole and 9007199254740991 or 1.7976931348623157e308
   local reason
-  if min and min ~= '' and sum < min + 0 then
+  if min and min ~= '' and sum < min * 1.0 then
     reason = 'below '
-  elseif max and max ~= '' and sum > max + 0 then
+  elseif max and max ~= '' and sum > max * 1.0 then
     reason = 'above '
   elseif sum > limit or sum < -limit then
     reason = 'overflow '

@@ -13,7 +13,7 @@ local function add(stored, delta, class, lowest, highest, min, max)
     sum = nil
   elseif #stored < 16 and #delta < 16 then
     -- A double holds this sum exactly, and a limit that it has to round is far away.
-    local n = stored + delta
+    local n = stored + 0.0 + delta -- an integer of Lua 5.4 would wrap around below
     sum, compare = int(n), function(limit)
       return n - limit
     end

@@ -3,7 +3,7 @@
 -- arithmetic, because the embedded server's tonumber knows no exponents.
 local function add_floats(a, b)
   local ok, sum = pcall(function()
-    return a + b
+    return a * 1.0 + b * 1.0 -- integers of Lua 5.4 would wrap around
   end)
   if not ok then
     return
@@ -12,7 +12,7 @@ local function add_floats(a, b)
   if math.abs(sum) < 1e308 then -- fewer digits could round past the largest double
     for _, format in ipairs({ '%.16g', '%.15g' }) do
       local shorter = string.format(format, sum)
-      if shorter + 0 == sum then
+      if shorter * 1.0 == sum then
         text = shorter
       end
     end

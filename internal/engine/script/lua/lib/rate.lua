@@ -8,7 +8,7 @@
 -- the window up to LAST, and OPEN the part of that in LAST's own slice. SLICES are the earlier ones,
 -- oldest first: the time of the slice's latest grant modulo LENGTH, then its count. A slice counts
 -- until a whole window after that grant, which errs against the caller by less than one part in 24.
-local SLICES_PER_WINDOW, UNIT = 24, 1000000
+local SLICES_PER_WINDOW, UNIT = 24, 1000000.0 -- products of Lua 5.4's integers would wrap around
 
 local known_limits, known_plan -- neighbouring calls mostly have the same limits
 
@@ -86,7 +86,7 @@ local function read_usage(state, limits, now)
     if i > 0 then
       local slices = string.sub(state, head + 1, stop - 1)
       usage[i] = {
-        limit = plan[i], last = last, level = level + 0, lack = 0, total = total + 0, open = open + 0, slices = slices,
+        limit = plan[i], last = last, level = level + 0.0, lack = 0, total = total + 0, open = open + 0, slices = slices,
         ends = last + name + linger, -- the key can expire then, so a slower bucket must not count for longer
       }
     elseif last + name + linger > now then -- it belongs to callers with other limits
