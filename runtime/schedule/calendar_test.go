@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/schedule"
 )
 
@@ -23,7 +24,7 @@ func TestAYearOfNights(t *testing.T) {
 	for name, config := range nightly {
 		t.Run(name, func(t *testing.T) {
 			r, midnight := advancing(t)
-			zone, s := must(time.LoadLocation(config.Zone)), r.handle(config)
+			zone, s := must.Get(time.LoadLocation(config.Zone)), r.handle(config)
 			noon := func(days int) time.Time {
 				return time.Date(midnight.Year(), midnight.Month(), midnight.Day()+2+days, 12, 0, 0, 0, zone)
 			}
@@ -64,17 +65,17 @@ func TestLongOutageIsCaughtUpOneTickAtATime(t *testing.T) {
 	config := schedule.Config{Every: time.Second, Missed: schedule.All}
 	s := r.handle(config)
 	r.start(config, nil)()
-	first := must(s.Status(r.ctx)).Next
+	first := must.Get(s.Status(r.ctx)).Next
 	for len(r.ticks) > 0 {
 		r.next()
 	}
-	left := must(s.Len(r.ctx))
+	left := must.Get(s.Len(r.ctx))
 	r.advanceTo(midnight.Add(31 * day))
 	handler, open := gate()
 	r.start(config, handler)
 	for i := -left; i < 20; i++ {
 		r.expect(first.Add(time.Duration(i) * time.Second))
-		r.equal(must(s.Len(r.ctx)), 1)
+		r.equal(must.Get(s.Len(r.ctx)), 1)
 		open()
 	}
 	for range 50 {

@@ -6,12 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/schedule"
 )
 
 // clock reads a time such as "26:30", which is half past two on the day after a midnight.
 func clock(midnight time.Time, text string) time.Time {
-	return midnight.Add(must(time.ParseDuration(strings.Replace(text, ":", "h", 1) + "m")))
+	return midnight.Add(must.Get(time.ParseDuration(strings.Replace(text, ":", "h", 1) + "m")))
 }
 
 // In each story "+CRON" starts a process, "-" stops all, "TIME" moves the clock, "=TIME" expects that
@@ -45,7 +46,7 @@ func TestEditNeitherSkipsARunNorInventsOne(t *testing.T) {
 							stop()
 						}
 					case '!':
-						r.equal(must(s.Status(r.ctx)).Next, clock(midnight, rest))
+						r.equal(must.Get(s.Status(r.ctx)).Next, clock(midnight, rest))
 						r.advanceTo(clock(midnight, rest))
 						fallthrough
 					case '=':
@@ -55,7 +56,7 @@ func TestEditNeitherSkipsARunNorInventsOne(t *testing.T) {
 						r.advanceTo(clock(midnight, step))
 					}
 				}
-				r.equal(must(r.rdb.HExists(r.ctx, stateKey, "earlier").Result()), false)
+				r.equal(must.Get(r.rdb.HExists(r.ctx, stateKey, "earlier").Result()), false)
 			})
 		}
 	}
@@ -73,13 +74,13 @@ func TestBacklogKeepsTheTimesOfEachDefinition(t *testing.T) {
 	r.start(config("0 5 * * *"), nil)
 	r.equal(s.Resume(r.ctx), nil)
 	r.expect(hours(midnight, 2, 26, 51, 75, 100, 124)...)
-	r.equal(must(s.Status(r.ctx)).Next, hours(midnight, 149)[0])
+	r.equal(must.Get(s.Status(r.ctx)).Next, hours(midnight, 149)[0])
 }
 
 func TestStoredDefinitionWithTwoReadingsKeepsItsTicks(t *testing.T) {
 	r, midnight := advancing(t)
 	r.rdb.HSet(r.ctx, stateKey, "definition", "cron 0 2 */2 * 0-6 in EST; missed all", "cursor", midnight.UnixMilli())
-	r.equal(must(r.handle(schedule.Config{}).Status(r.ctx)).Next.UTC(), hours(midnight, 7)[0])
+	r.equal(must.Get(r.handle(schedule.Config{}).Status(r.ctx)).Next.UTC(), hours(midnight, 7)[0])
 	r.advanceTo(hours(midnight, 36)[0])
 	r.start(schedule.Config{Cron: "0 2 * * *", Zone: "Etc/GMT+5", Missed: schedule.All}, nil)
 	r.expect(hours(midnight, 7, 31)...)

@@ -6,6 +6,7 @@ import (
 	"log"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/queue"
@@ -13,9 +14,9 @@ import (
 )
 
 func Example() {
-	server := must(embedded.Start())
+	server := must.Get(embedded.Start())
 	defer server.Close()
-	client := must(runtime.New(server.Client()))
+	client := must.Get(runtime.New(server.Client()))
 	defer func() { _ = client.Close() }()
 
 	// Generated code makes this handle from the schema.

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
@@ -57,12 +58,12 @@ func advancing(t *testing.T) (*rig, time.Time) {
 	return r, midnight
 }
 
-func (t *rig) now() time.Time         { return must(t.rdb.Time(t.ctx).Result()).UTC() }
+func (t *rig) now() time.Time         { return must.Get(t.rdb.Time(t.ctx).Result()).UTC() }
 func (t *rig) advanceTo(to time.Time) { t.server.Advance(to.Sub(t.now())) }
 
 // handle returns the schedule as a new process would have it.
 func (t *rig) handle(config schedule.Config) schedule.Schedule {
-	c := must(runtime.New(t.rdb, t.options...))
+	c := must.Get(runtime.New(t.rdb, t.options...))
 	t.Cleanup(func() { _ = c.Close() })
 	return schedule.New(c, runtime.Name{Object: "Nightly"}, config)
 }
@@ -141,7 +142,7 @@ func (t *rig) expect(times ...time.Time) {
 func (t *rig) awaitIdle(s schedule.Schedule) {
 	t.Helper()
 	t.eventually("the run ends", func() bool {
-		stats := must(s.Stats(t.ctx))
+		stats := must.Get(s.Stats(t.ctx))
 		return stats.Ready+stats.Leased == 0
 	})
 }
@@ -152,7 +153,7 @@ func (t *rig) awaitLook() {
 	before := t.now().UnixMilli()
 	t.eventually("a consumer looks", func() bool {
 		t.server.Advance(time.Millisecond)
-		return must(t.rdb.HGet(t.ctx, stateKey, "seen").Int64()) > before
+		return must.Get(t.rdb.HGet(t.ctx, stateKey, "seen").Int64()) > before
 	})
 }
 
@@ -171,13 +172,6 @@ func (t *rig) equal(got, want any) {
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func hours(from time.Time, each ...int) (times []time.Time) {

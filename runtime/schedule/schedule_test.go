@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -127,7 +128,7 @@ func TestFailedTickHoldsNothingUp(t *testing.T) {
 		r.expect(at)
 		r.awaitIdle(s)
 	}
-	stats := must(s.Stats(r.ctx))
+	stats := must.Get(s.Stats(r.ctx))
 	r.equal([]int{stats.Delayed, stats.Dead}, []int{2, 1})
 }
 
@@ -163,7 +164,7 @@ func TestEarlyWakeUpsOfferNothing(t *testing.T) {
 		r.server.Advance(10 * time.Minute)
 		r.awaitLook()
 	}
-	r.equal(must(r.handle(hourly).Status(r.ctx)).Last, time.Time{})
+	r.equal(must.Get(r.handle(hourly).Status(r.ctx)).Last, time.Time{})
 	r.advanceTo(hours(midnight, 1)[0])
 	r.expect(hours(midnight, 1)...)
 }
@@ -173,7 +174,7 @@ func TestLastConsumerToStartDefinesTheSchedule(t *testing.T) {
 	var (
 		old        = schedule.Config{Cron: "0 2 * * *"}
 		s          = r.handle(schedule.Config{})
-		definition = func() string { return must(s.Status(r.ctx)).Definition }
+		definition = func() string { return must.Get(s.Status(r.ctx)).Definition }
 	)
 	r.start(old, nil)
 	r.advanceTo(hours(midnight, 2)[0])
@@ -184,7 +185,7 @@ func TestLastConsumerToStartDefinesTheSchedule(t *testing.T) {
 	// Today's 03:00 was before the new definition's time, and tomorrow's 02:00 is after the old one's.
 	stop := r.start(schedule.Config{Cron: "0  3 * * *", Missed: schedule.All, Lease: 10 * day}, nil)
 	r.equal(definition(), "cron 0 3 * * * in UTC; missed all")
-	r.equal(must(s.Status(r.ctx)).Next, hours(midnight, 27)[0])
+	r.equal(must.Get(s.Status(r.ctx)).Next, hours(midnight, 27)[0])
 	r.server.Advance(time.Hour) // may let the old one take over, as an outage would
 	r.awaitLook()
 	r.eventually("the later one is in charge", func() bool {
@@ -214,26 +215,26 @@ func TestDefinitionThatIsStillSeenIsNotTakenOver(t *testing.T) {
 func TestStatusAndTrigger(t *testing.T) {
 	r, midnight := advancing(t)
 	s := r.handle(schedule.Config{})
-	r.equal(must(s.Status(r.ctx)), schedule.Status{})
-	r.equal(must(r.rdb.Exists(r.ctx, stateKey).Result()), int64(0))
+	r.equal(must.Get(s.Status(r.ctx)), schedule.Status{})
+	r.equal(must.Get(r.rdb.Exists(r.ctx, stateKey).Result()), int64(0))
 
 	handler, open := gate()
 	r.start(hourly, handler)
 	at := hours(midnight, 1, 2)
-	r.equal(must(s.Status(r.ctx)), schedule.Status{Definition: "every 1h0m0s; missed latest", Next: at[0]})
+	r.equal(must.Get(s.Status(r.ctx)), schedule.Status{Definition: "every 1h0m0s; missed latest", Next: at[0]})
 	r.advanceTo(at[0])
 	r.expect(at[0])
-	r.equal(must(s.Status(r.ctx)), schedule.Status{Definition: "every 1h0m0s; missed latest", Last: at[0], Next: at[1], Running: true})
+	r.equal(must.Get(s.Status(r.ctx)), schedule.Status{Definition: "every 1h0m0s; missed latest", Last: at[0], Next: at[1], Running: true})
 
 	r.server.Advance(time.Minute)
-	must(s.Trigger(r.ctx))
+	must.Get(s.Trigger(r.ctx))
 	open()
 	open()
 	if extra := r.next(); extra.Before(at[0].Add(time.Minute)) || extra.After(r.now()) {
 		t.Errorf("the extra tick is for %v", extra)
 	}
 	r.awaitIdle(s)
-	if got := must(s.Status(r.ctx)); got.Last != at[0] || got.Next != at[1] || got.Finished.Before(at[0]) || got.Running {
+	if got := must.Get(s.Status(r.ctx)); got.Last != at[0] || got.Next != at[1] || got.Finished.Before(at[0]) || got.Running {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -265,7 +266,7 @@ func TestConsumeExplainsWhatIsWrong(t *testing.T) {
 
 func TestConsumeEndsWithItsClient(t *testing.T) {
 	r, _ := advancing(t)
-	c := must(runtime.New(r.rdb))
+	c := must.Get(runtime.New(r.rdb))
 	err := schedule.New(c, runtime.Name{Object: "Nightly"}, schedule.Config{Every: 100 * time.Millisecond}).
 		Consume(r.ctx, func(context.Context, *tick) error { return c.Close() })
 	if !errors.Is(err, runtime.ErrClosed) {
@@ -310,7 +311,7 @@ func TestTickIsSkippedEvenIfTheHandlerOutlivesItsAck(t *testing.T) {
 	for range 3 {
 		r.awaitLook()
 	}
-	r.equal(must(s.Status(r.ctx)).Last, hours(midnight, 1)[0])
+	r.equal(must.Get(s.Status(r.ctx)).Last, hours(midnight, 1)[0])
 	r.advanceTo(hours(midnight, 3)[0])
 	r.expect(hours(midnight, 3)...)
 }
@@ -319,5 +320,5 @@ func TestConsumerWithALongLeaseIsSeenWithinTheDefaultOne(t *testing.T) {
 	r, _ := advancing(t)
 	r.start(schedule.Config{Every: day, Lease: day}, nil)
 	began := r.now().UnixMilli()
-	r.eventually("it is seen again", func() bool { return must(r.rdb.HGet(r.ctx, stateKey, "seen").Int64()) > began+1000 })
+	r.eventually("it is seen again", func() bool { return must.Get(r.rdb.HGet(r.ctx, stateKey, "seen").Int64()) > began+1000 })
 }

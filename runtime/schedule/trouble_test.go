@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -71,7 +72,7 @@ func TestTickThatFallsDueDuringARetryWaitsAndIsNotSkipped(t *testing.T) {
 	r.server.Advance(30 * time.Minute)
 	r.expect(at[0])
 	r.advanceTo(at[1])
-	r.eventually("the tick is offered", func() bool { return must(s.Status(r.ctx)).Last.Equal(at[1]) })
+	r.eventually("the tick is offered", func() bool { return must.Get(s.Status(r.ctx)).Last.Equal(at[1]) })
 	r.equal(len(r.ticks), 0)
 	open()
 	r.expect(at[1])
@@ -79,12 +80,12 @@ func TestTickThatFallsDueDuringARetryWaitsAndIsNotSkipped(t *testing.T) {
 	stop()
 
 	// A retry does not hide that nobody offers ticks.
-	must(s.Trigger(r.ctx))
-	r.equal(must(s.Take(r.ctx)).Nack(r.ctx, errBoom), nil)
+	must.Get(s.Trigger(r.ctx))
+	r.equal(must.Get(s.Take(r.ctx)).Nack(r.ctx, errBoom), nil)
 	r.server.Advance(30 * time.Minute)
-	retry := must(s.Take(r.ctx))
+	retry := must.Get(s.Take(r.ctx))
 	r.advanceTo(hours(midnight, 4)[0])
-	if got := must(s.Status(r.ctx)); !got.Running || got.Overdue < time.Hour {
+	if got := must.Get(s.Status(r.ctx)); !got.Running || got.Overdue < time.Hour {
 		t.Errorf("got %+v", got)
 	}
 	r.equal(retry.Ack(r.ctx), nil)
@@ -95,7 +96,7 @@ func TestTickWaitsForATriggeredRun(t *testing.T) {
 	s := r.handle(hourly)
 	handler, open := gate()
 	r.start(schedule.Config{Every: time.Hour, Lease: day}, handler)
-	must(s.Trigger(r.ctx))
+	must.Get(s.Trigger(r.ctx))
 	r.next()
 	for _, at := range hours(midnight, 1, 2) {
 		r.advanceTo(at)
@@ -193,11 +194,11 @@ func TestTicksGoOnWhenTheServerIsFull(t *testing.T) {
 		r.next()
 		stop()
 	}
-	must(s.Trigger(r.ctx))
+	must.Get(s.Trigger(r.ctx))
 
 	// What a schedule adds to a full server is bounded.
 	limit("0")
-	must(s.OfferAll(r.ctx, make([]time.Time, 1000)))
+	must.Get(s.OfferAll(r.ctx, make([]time.Time, 1000)))
 	limit("1")
 	refused(s.Trigger(r.ctx))
 }
