@@ -63,6 +63,10 @@ function redis.call(...)
   return type(reply) == 'table' and reply.err and error(reply) or reply
 end
 
+function redis.sha1hex(text)
+  return redis.call('EVAL', 'return redis.sha1hex(ARGV[1])', 0, text)
+end
+
 function redis.error_reply(text)
   return { err = text }
 end

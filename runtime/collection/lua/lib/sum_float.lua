@@ -5,7 +5,9 @@ local function add_floats(a, b)
   local ok, sum = pcall(function()
     return a * 1.0 + b * 1.0 -- integers of Lua 5.4 would wrap around
   end)
-  if not ok then
+  if not ok and (a == 'NaN' or a == '+Inf' or a == '-Inf') then -- which only Lua 5.1 reads
+    sum = a == 'NaN' and 0 / 0 or a == '+Inf' and math.huge or -math.huge
+  elseif not ok then
     return
   end
   local text = string.format('%.17g', sum)
