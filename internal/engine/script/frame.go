@@ -121,6 +121,9 @@ func (f *frame) arguments(s *Sender, sequence any) []any {
 	if absent {
 		w.keys = append(w.keys, keyspace.Absent(s.Prefix, f.slot))
 	}
+	if !f.lone {
+		w.fold()
+	}
 	if f.op.recorded() {
 		w.keys = append(w.keys, f.record.key)
 	}

@@ -1,7 +1,8 @@
 -- A frame performs a batch of calls, once however often it is sent. Every script ends with this file.
 -- KEYS: the calls' keys, on Cluster a key that never exists, then the resend record if `recorded`
 -- ARGV: sequence, then steps as lib/steps.lua reads them; or, for a lone step, sequence, "" and its
--- arguments, with "-" in place of "" if the key that never exists is there
+-- arguments, with "-" in place of "" if the key that never exists is there; or sequence, "=" and what
+-- lib/unfold.lua reads
 -- Replies: for each call whose outcome differs from the one before it, its index, a mark (+ reply,
 -- ? refusal, ! error, > not run), the length of the text, a colon and the text. The outcome before the
 -- first is an empty reply, and a lone step has just the mark and the text. If there are attachments, a
@@ -36,7 +37,12 @@ if lone == '' or lone == '-' then
   attached, failure = attachment and { '', 0, attachment }, mark == '!' and text
 else
   local run_batch = import('batch')
-  said, attached, failure = run_batch(operation, KEYS, ARGV)
+  local keys, args = KEYS, ARGV
+  if lone == '=' then
+    local unfold = import('unfold')
+    keys, args = unfold(KEYS, sequence, unpack(ARGV, 3))
+  end
+  said, attached, failure = run_batch(operation, keys, args)
 end
 
 if recorded then
