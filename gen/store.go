@@ -61,7 +61,7 @@ func (g *generator) constructor() jen.Code {
 
 	options := []jen.Code{g.runtime("Prefix").Call(jen.Lit(g.schema.Prefix))}
 	if slices.ContainsFunc(g.schema.Objects, func(o *model.Object) bool { return o.Variant.Quorum }) {
-		options = append(options, g.runtime("NeedQuorum").Call())
+		options = append(options, g.runtime("Quorum").Call()) // with no servers, so that New fails unless the caller names them
 	}
 	body := []jen.Code{
 		jen.Add(defaults).Op(":=").Index().Add(g.runtime("Option")).Values(options...),

@@ -28,7 +28,7 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		"MaxValueSize(0)":              runtime.MaxValueSize(0),
 		"WaitReplicas(1, 0s)":          runtime.WaitReplicas(1, 0),
 		"ReadTimeout of 5s":            runtime.WaitReplicas(1, time.Minute),
-		"it has 0":                     runtime.NeedQuorum(),
+		"it has 0":                     runtime.Quorum(),
 		"servers 1 and 3 are the same": runtime.Quorum(rdb, b.Client(), a.Client()),
 		"server 2: the Redis client":   runtime.Quorum(rdb, nil, b.Client()),
 	} {

@@ -65,12 +65,6 @@ func Quorum(servers ...redis.UniversalClient) Option {
 	return Option{func(s *settings) { s.Quorum, s.needQuorum = slices.Clone(servers), true }}
 }
 
-// NeedQuorum makes New fail unless Quorum is given too. Generated code passes it for a schema
-// with a quorum lock.
-func NeedQuorum() Option {
-	return Option{func(s *settings) { s.needQuorum = true }}
-}
-
 // Logger receives warnings about what no call can return, such as a failed renewal, in place of
 // slog.Default. Repeats are limited. Nil turns logging off.
 func Logger(logger *slog.Logger) Option {

@@ -25,7 +25,7 @@ type Store struct {
 // New returns a Store that works through rdb. It borrows rdb and never closes
 // it. Options override the schema's settings.
 func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
-	defaults := []runtime.Option{runtime.Prefix("bench"), runtime.NeedQuorum()}
+	defaults := []runtime.Option{runtime.Prefix("bench"), runtime.Quorum()}
 	client, err := runtime.New(rdb, append(defaults, opts...)...)
 	if err != nil {
 		return nil, err
