@@ -25,8 +25,8 @@ type bill struct {
 }
 
 func (r *rig) bills() queue.Jobs[bill, string] {
-	config := queue.Config[bill]{Batches: true, FairBy: queue.LabelOf(func(b bill) string { return b.Tenant })}
-	return queue.NewJobs[bill, string](r.client, named("Bills"), config, nil)
+	config := queue.Config[bill]{Batches: true, FairBy: func(b bill) any { return b.Tenant }}
+	return queue.NewJobs[bill, string](r.client, named("Bills"), config)
 }
 
 func (r *rig) order(id string) lock.Mutex {
@@ -38,7 +38,7 @@ func (r *rig) fill() {
 	r.kill(r.queue("Inbox", "tenant", "acme"), "letter-1", "no such user")
 	must(r.queue("Mail").Offer(ctx, "welcome", queue.ID("mail-1")))
 	must(0, must(r.queue("Mail").Take(ctx)).Nack(ctx, queue.RetryAfter(context.DeadlineExceeded, time.Hour)))
-	must(0, queue.NewTopic(c, named("Paid"), queue.Config[string]{}, "ledger", "email").Publish(ctx, "order 7"))
+	must(0, queue.NewTopic(c, named("Paid"), queue.Config[string]{Groups: []string{"ledger", "email"}}).Publish(ctx, "order 7"))
 	bills := r.bills()
 	for _, id := range []string{"b1", "b2", "b3"} {
 		must(0, bills.Batch("may").Add(ctx, bill{"acme", math.MaxInt64}, queue.ID(id)))

@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +25,12 @@ func (g *generator) config(o *model.Object) jen.Code {
 		if _, long := value.(*model.Label); long || len(o.Limits) > 2 {
 			oneLine = 0
 		}
+	}
+	if o.Result != nil && o.ResultCodec() == model.JSON {
+		fields = append(fields, field("JSONResults", jen.True()))
+	}
+	if o.Variant.Defined && len(o.Params) > 0 {
+		fields = append(fields, field("Params", g.literal(o, o.ParamNames())))
 	}
 	typ := g.inPackage(o, o.Variant.Config)
 	if o.Kind.Option("codec") != nil { // a config is generic for its codec
@@ -51,6 +58,9 @@ func (g *generator) configFields(o *model.Object, option *model.Option, value an
 		}
 		return fields
 	}
+	if names, ok := value.([]string); ok {
+		return []jen.Code{field(option.Field, g.literal(o, names))}
+	}
 	switch constant := option.Constants[value]; {
 	case constant == "false" || value == false || value == model.Codec{Name: model.Msgpack}:
 		return nil
@@ -68,15 +78,15 @@ func (g *generator) configFields(o *model.Object, option *model.Option, value an
 // see the field's type, the compiler checks it.
 func (g *generator) label(o *model.Object, label *model.Label) jen.Code {
 	v := g.file.inner().declare("v", "")
-	wrap, result, read := "LabelOf", jen.Any(), jen.Id(v).Dot(label.GoName)
-	switch {
-	case label == o.PriorityBy:
-		wrap, result = "PriorityOf", jen.Int64()
-		if label.Type == nil || !label.Type.Is("int64") {
+	result, read := jen.Any(), jen.Id(v).Dot(label.GoName)
+	if label == o.PriorityBy {
+		switch result = jen.Int64(); {
+		case label.Type != nil && label.Type.Is("int64"):
+		case label.Type != nil && slices.ContainsFunc([]string{"int", "int8", "int16", "int32", "uint8", "uint16", "uint32"}, label.Type.Is):
+			read = jen.Int64().Call(read)
+		default:
 			read = g.inPackage(o, "Rank").Call(read)
 		}
-	case label.Type != nil:
-		result = g.typeOf(label.Type)
 	}
 	fn := jen.Func().Params(jen.Id(v).Add(g.typeOf(o.Value))).Add(result)
 	if o.Value.Form == model.Pointer {
@@ -84,13 +94,19 @@ func (g *generator) label(o *model.Object, label *model.Label) jen.Code {
 	} else {
 		fn.Custom(jen.Options{Open: "{", Close: "}"}, jen.Return(read))
 	}
-	return g.inPackage(o, wrap).Call(fn)
+	return fn
 }
 
 func (g *generator) literal(o *model.Object, value any) jen.Code {
 	switch v := value.(type) {
 	case time.Duration:
 		return g.duration(v)
+	case []string:
+		return jen.Index().String().ValuesFunc(func(list *jen.Group) {
+			for _, text := range v {
+				list.Lit(text)
+			}
+		})
 	case int64:
 		return number(v)
 	case model.Rate:

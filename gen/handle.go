@@ -16,7 +16,7 @@ func (g *generator) handleType(o *model.Object) *jen.Statement {
 }
 
 // newHandle calls o's constructor. params holds a variable for each of o's
-// params, or none for a handle that only declares o.
+// params, or none for a handle that only defines o.
 func (g *generator) newHandle(o *model.Object, client jen.Code, params []jen.Code) jen.Code {
 	v := o.Variant
 	args := []jen.Code{client, g.name(o, params)}
@@ -24,13 +24,6 @@ func (g *generator) newHandle(o *model.Object, client jen.Code, params []jen.Cod
 		args = append(args, g.literal(o, before))
 	}
 	args = append(args, g.config(o))
-	if o.Result != nil {
-		args = append(args, g.codec(o.ResultCodec(), o.Result))
-	}
-	after, _ := model.Setting[[]string](o, v.After)
-	for _, text := range after {
-		args = append(args, jen.Lit(text))
-	}
 	return g.instance(g.inPackage(o, v.Constructor), o.Key, o.Value, o.Score, o.Result).Call(args...)
 }
 
@@ -58,10 +51,15 @@ func (g *generator) name(o *model.Object, params []jen.Code) jen.Code {
 	if params == nil {
 		return g.runtime("Name").Values(fields...)
 	}
-	values := make([]jen.Code, len(params))
-	for i, p := range o.Params {
-		values[i] = g.runtime("ParamOf").Call(jen.Lit(p.Name), params[i])
-	}
-	fields = append(fields, field("Params", composite(jen.Index().Add(g.runtime("Param")), 1, values)))
+	fields = append(fields, field("Params", composite(jen.Index().Add(g.runtime("Param")), 1, g.params(o, params))))
 	return g.runtime("Name").Custom(onePerLine, fields...)
+}
+
+// params pairs each of o's params with its variable.
+func (g *generator) params(o *model.Object, variables []jen.Code) []jen.Code {
+	values := make([]jen.Code, len(variables))
+	for i, p := range o.Params {
+		values[i] = g.runtime("ParamOf").Call(jen.Lit(p.Name), variables[i])
+	}
+	return values
 }

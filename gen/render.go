@@ -74,7 +74,7 @@ type generator struct {
 
 func (g *generator) versionCheck() jen.Code {
 	return comment("If this fails to compile, the runtime does not match the rgen that wrote this file: upgrade rgen and generate again.").
-		Const().Id("_").Op("=").Add(g.runtime("GeneratedCodeV1"))
+		Const().Id("_").Op("=").Add(g.runtime("GeneratedCodeV2"))
 }
 
 func (g *generator) structType(s *model.Struct) jen.Code {

@@ -70,23 +70,16 @@ func (g *generator) constructor() jen.Code {
 		jen.Add(s).Op(":=").Op("&").Id("Store").Values(jen.Id("client").Op(":").Add(client)),
 	}
 	for _, o := range g.schema.Objects {
-		field := jen.Add(s).Dot(o.GoName)
-		declared := jen.Code(field)
-		if len(o.Params) == 0 {
-			body = append(body, jen.Add(field).Op("=").Add(g.newHandle(o, client, nil)))
-		} else {
-			body = append(body, jen.Add(field).Op("=").Id(o.WrapperName()).Values(jen.Id("client").Op(":").Add(client)))
+		var value jen.Code
+		switch {
+		case len(o.Params) == 0:
+			value = g.newHandle(o, client, nil)
+		case o.Variant.Defined:
+			value = jen.Id(o.WrapperName()).Values(field("defined", g.newHandle(o, client, nil)))
+		default:
+			value = jen.Id(o.WrapperName()).Values(field("client", client))
 		}
-		if o.Variant.Declared {
-			if len(o.Params) > 0 {
-				declared = g.newHandle(o, client, nil)
-			}
-			args := []jen.Code{client, declared}
-			for _, name := range o.ParamNames() {
-				args = append(args, jen.Lit(name))
-			}
-			body = append(body, g.inPackage(o, "DeclareParams").Call(args...))
-		}
+		body = append(body, jen.Add(s).Dot(o.GoName).Op("=").Add(value))
 	}
 	return comment("New returns a Store that works through rdb. It borrows rdb and never closes it. Options override the schema's settings.").
 		Func().Id("New").

@@ -31,11 +31,18 @@ func (g *generator) wrapper(o *model.Object) []jen.Code {
 	if strings.TrimSpace(o.Doc) != "" {
 		doc.Add(commentLines([]string{""}), userComment(o.Doc))
 	}
+	holds, instance := jen.Id("client").Op("*").Add(g.runtime("Client")), jen.Code(nil)
+	if o.Variant.Defined {
+		holds = jen.Id("defined").Add(g.handleType(o))
+		instance = g.inPackage(o, "Of").Call(append([]jen.Code{jen.Add(w.receiver).Dot("defined")}, g.params(o, w.args)...)...)
+	} else {
+		instance = g.newHandle(o, jen.Add(w.receiver).Dot("client"), w.args)
+	}
 	decls := []jen.Code{
-		doc.Type().Id(o.WrapperName()).Struct(jen.Id("client").Op("*").Add(g.runtime("Client"))),
+		doc.Type().Id(o.WrapperName()).Struct(holds),
 		w.method("Of", "returns the "+o.Variant.Noun+" for "+phrase.List(spelled)+". It does not call Redis.").
 			Params(w.params...).Add(g.handleType(o)).
-			Block(jen.Return(g.newHandle(o, jen.Add(w.receiver).Dot("client"), w.args))),
+			Block(jen.Return(instance)),
 	}
 	for _, call := range o.Variant.Calls {
 		decls = append(decls, w.call(call))

@@ -17,9 +17,9 @@ import (
 	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
-// GeneratedCodeV1 is named by generated code, which therefore does not compile against a runtime
+// GeneratedCodeV2 is named by generated code, which therefore does not compile against a runtime
 // that is too old for it.
-const GeneratedCodeV1 = true
+const GeneratedCodeV2 = true
 
 // Client renews the leases, batches the calls and wakes the waiters of all objects made from it.
 // It is safe for concurrent use, and one is enough for a process.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/engine/consume"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
@@ -18,7 +19,9 @@ var errNacked = errors.New("the Watermill message got a Nack")
 // delivery joins a queue's delivery and the message that the application gets for it. It is that
 // message's context, through which Handler and Publisher find it again.
 type delivery struct {
-	queued  *queue.Delivery[[]byte]
+	queued  *consume.Lease
+	headers map[string]string // that a nack stores
+	payload []byte
 	msg     *message.Message
 	served  delayMetadata         // as they were on arrival
 	failure atomic.Pointer[error] // what Handler last returned, because a Nack carries no error
@@ -32,14 +35,20 @@ type delivery struct {
 
 type deliveryKey struct{}
 
-func newDelivery(parent context.Context, queued *queue.Delivery[[]byte]) *delivery {
-	d := &delivery{parent: parent, queued: queued, served: servedDelay(queued.Headers)}
-	headers := queued.Headers
+func decode(queued *consume.Lease, headers map[string]string, payload []byte) error {
+	d := &delivery{queued: queued, headers: headers, payload: payload}
+	queued.Attach(d, &d.headers)
+	return nil
+}
+
+// begin makes the message, under the context of its handler.
+func (d *delivery) begin(parent context.Context) {
+	d.parent, d.served = parent, servedDelay(d.headers)
+	headers := d.headers
 	if _, timed := parent.Deadline(); timed {
 		headers = maps.Clone(headers) // a timeout stores the queued ones again, without a Nack of the message
 	}
-	d.msg = newMessage(d, queued.ID, headers, queued.Value)
-	return d
+	d.msg = newMessage(d, d.queued.ID, headers, d.payload)
 }
 
 // deliveryOf returns the delivery that ctx stems from, or nil.
@@ -93,7 +102,7 @@ func (d *delivery) nackCause() error {
 	// A delay that is unreadable or over leaves the backoff in force.
 	if set, now := delayOf(d.msg.Metadata), time.Now(); set != d.served {
 		if wait, _ := set.remaining(now); wait > 0 {
-			setEnd(d.queued.Headers, now.Add(wait))
+			setEnd(d.headers, now.Add(wait))
 			return queue.RetryAfter(cause, wait)
 		}
 	}
@@ -108,8 +117,8 @@ func (d *delivery) deadLetter(msg *message.Message, cause error) error {
 }
 
 func (d *delivery) keepMetadata(msg *message.Message) {
-	d.queued.Headers = headersOf(msg)
+	d.headers = headersOf(msg)
 	if msg.UUID == d.queued.ID {
-		delete(d.queued.Headers, UUIDHeader)
+		delete(d.headers, UUIDHeader)
 	}
 }

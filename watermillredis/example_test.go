@@ -86,7 +86,6 @@ func ExampleHandler() {
 	// A generated Store does this for each queue in the schema.
 	type Order struct{ ID int64 }
 	fulfil := queue.New(client, runtime.Name{Object: "Fulfil"}, queue.Config[Order]{})
-	queue.DeclareParams(client, fulfil)
 
 	ctx, done := context.WithCancel(context.Background())
 	defer done()

@@ -9,8 +9,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 // maxRoutes bounds the resolved topics that a publisher remembers.
@@ -31,7 +31,7 @@ type Publisher struct {
 	logger watermill.LoggerAdapter
 	closed atomic.Bool
 
-	routes   sync.Map // queue.Route by topic
+	routes   sync.Map // *queuestore.Queue by topic
 	resolved atomic.Uint32
 }
 
@@ -57,7 +57,7 @@ func (p *Publisher) Publish(topic string, messages ...*message.Message) error {
 	if err != nil || len(messages) == 0 {
 		return err
 	}
-	outgoing, now := make([]queue.Message, len(messages)), time.Now()
+	outgoing, now := make([]queuestore.Message, len(messages)), time.Now()
 	for i, msg := range messages {
 		if outgoing[i], err = p.prepare(msg, now); err != nil {
 			return err
@@ -82,9 +82,9 @@ func (p *Publisher) Close() error {
 	return nil
 }
 
-func (p *Publisher) route(topic string) (queue.Route, error) {
+func (p *Publisher) route(topic string) (*queuestore.Queue, error) {
 	if known, ok := p.routes.Load(topic); ok {
-		return known.(queue.Route), nil
+		return known.(*queuestore.Queue), nil
 	}
 	route, err := resolve(p.config.Client, topic, p.config.Strict)
 	if err == nil {
@@ -96,14 +96,14 @@ func (p *Publisher) route(topic string) (queue.Route, error) {
 	return route, err
 }
 
-func (p *Publisher) prepare(msg *message.Message, now time.Time) (queue.Message, error) {
+func (p *Publisher) prepare(msg *message.Message, now time.Time) (queuestore.Message, error) {
 	if msg == nil {
-		return queue.Message{}, errNilMessage
+		return queuestore.Message{}, errNilMessage
 	}
 	if p.closed.Load() && !fromRouter(msg.Context()) {
-		return queue.Message{}, ErrClosed
+		return queuestore.Message{}, ErrClosed
 	}
-	out := queue.Message{Payload: msg.Payload, Headers: headersOf(msg)}
+	out := queuestore.Message{Payload: msg.Payload, Headers: headersOf(msg)}
 	wait := delayOf(msg.Metadata)
 	if wait.absent() {
 		return out, nil
@@ -111,9 +111,10 @@ func (p *Publisher) prepare(msg *message.Message, now time.Time) (queue.Message,
 	if from := deliveryOf(msg.Context()); from != nil && wait == from.served && !wait.brief() {
 		return out, nil
 	}
-	var err error
-	if out.Delay, err = wait.remaining(now); err != nil {
-		err = fmt.Errorf("watermillredis: message %q: %w", msg.UUID, err)
+	remaining, err := wait.remaining(now)
+	if err != nil {
+		return out, fmt.Errorf("watermillredis: message %q: %w", msg.UUID, err)
 	}
-	return out, err
+	out.When = queuestore.After(remaining)
+	return out, nil
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 const defaultCloseTimeout = 5 * time.Second
@@ -86,9 +86,9 @@ func (s *Subscriber) SubscribeInitialize(topic string) error {
 // to end, on the queue's timeout, on an abort, and when the message's lease is lost, then with a
 // cause that matches queue.ErrLost.
 //
-// An ending subscription gives back at once what it has not delivered, waits up to CloseTimeout for
-// the rest, gives back whatever of that got no Ack, and then closes the channel. None of this costs
-// a message an attempt.
+// An ending subscription gives back at once what it has not delivered, and waits up to CloseTimeout for
+// the rest. A Nack then costs no attempt. A message that gets neither Ack nor Nack may still be worked on, so it
+// comes again only when its lease ends. Then the channel closes.
 func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
 	out := make(chan *message.Message)
 	err := s.life.start(ctx, func(ctx context.Context) (func(), error) {
@@ -114,13 +114,14 @@ func (s *Subscriber) Close() error {
 	return nil
 }
 
-func (s *Subscriber) join(ctx context.Context, topic string) (queue.Queue[[]byte], error) {
+// join returns the queue to consume from.
+func (s *Subscriber) join(ctx context.Context, topic string) (*queuestore.Queue, error) {
 	c := &s.config
-	route, err := resolve(c.Client, topic, c.Strict)
+	found, err := resolve(c.Client, topic, c.Strict)
 	if err != nil {
-		return queue.Queue[[]byte]{}, err
+		return nil, err
 	}
-	return route.Join(ctx, c.ConsumerGroup, queue.Config[[]byte]{
+	return found.Join(ctx, c.ConsumerGroup, queuestore.Settings{
 		Lease: c.Lease, MaxAttempts: c.MaxAttempts, Backoff: c.Backoff, MaxBackoff: c.MaxBackoff,
 	})
 }

@@ -9,12 +9,16 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/engine/consume"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
 // watchAfter is how long a message is out before its subscription waits for more than the Ack or
 // Nack. Waiting on its lease as well would cost a quick handler a seventh of its time.
 const watchAfter = 5 * time.Millisecond
+
+var errUnanswered = errors.New("the message got no Ack or Nack within CloseTimeout, and comes again when its lease ends")
 
 // subscription is a consumer whose handler sends each message on a channel, and waits for its Ack or Nack.
 type subscription struct {
@@ -25,20 +29,28 @@ type subscription struct {
 	timers       sync.Pool
 }
 
-func (s *subscription) run(from queue.Queue[[]byte], concurrency int) {
+func (s *subscription) run(from *queuestore.Queue, concurrency int) {
 	// A router takes the closing of the channel to mean that all is settled.
 	defer close(s.out)
 	s.timers.New = func() any { return time.NewTimer(watchAfter) }
-	if err := from.Consume(s.ctx, s.deliver, queue.Concurrency(concurrency)); err != nil {
+	pool, err := consume.NewPool(concurrency, consume.Subscription{
+		Feed: &consume.Feed{Queue: from, Decode: decode}, Handle: s.deliver,
+		Weight: 1, Limit: concurrency, Size: 1, Ahead: consume.DefaultAhead,
+	})
+	if err == nil {
+		err = pool.Run(s.ctx, -1)
+	}
+	if err != nil {
 		s.logger.Error("Subscription ended", err, nil)
 	}
 }
 
 // deliver is the handler. What it returns does nothing to a delivery that is settled or lost.
-func (s *subscription) deliver(ctx context.Context, queued *queue.Delivery[[]byte]) error {
-	d := newDelivery(ctx, queued)
+func (s *subscription) deliver(ctx context.Context, group []*consume.Lease) error {
+	d := group[0].Delivery.(*delivery)
+	d.begin(ctx)
 	if !s.send(ctx, d.msg) {
-		return s.release(queued)
+		return s.release(d.queued)
 	}
 	timer := s.timers.Get().(*time.Timer)
 	defer s.timers.Put(timer)
@@ -80,6 +92,8 @@ func (s *subscription) watch(d *delivery) error {
 	case <-leaseOver:
 		return s.reportLoss(d)
 	case <-time.After(s.closeTimeout):
+		d.queued.Abandon()
+		return errUnanswered
 	}
 	if closed(d.msg.Acked()) {
 		return nil
@@ -106,7 +120,7 @@ func (s *subscription) send(ctx context.Context, msg *message.Message) bool {
 	return false
 }
 
-func (s *subscription) release(queued *queue.Delivery[[]byte]) error {
+func (s *subscription) release(queued *consume.Lease) error {
 	err := queued.Release(s.ctx)
 	if err == nil || errors.Is(err, queue.ErrLost) || errors.Is(err, queue.ErrSettled) || errors.Is(err, queue.ErrAborted) {
 		return nil

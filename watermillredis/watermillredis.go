@@ -14,8 +14,9 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 // UUIDHeader is the header in which a message's UUID travels. A message without it, such as one
@@ -35,15 +36,15 @@ var (
 	errNilMessage = errors.New("watermillredis: a message is nil")
 )
 
-func resolve(client *runtime.Client, topic string, strict bool) (queue.Route, error) {
+func resolve(client *runtime.Client, topic string, strict bool) (*queuestore.Queue, error) {
 	if topic == "" {
-		return queue.Route{}, errNoTopic
+		return nil, errNoTopic
 	}
-	route := queue.Resolve(client, topic)
-	if why := route.Undeclared(); strict && why != nil {
-		return queue.Route{}, fmt.Errorf("%w: %q: %w", ErrUnknownTopic, topic, why)
+	found, why := queuestore.Resolve((*core.Client)(client), topic)
+	if strict && why != nil {
+		return nil, fmt.Errorf("%w: %q: %w", ErrUnknownTopic, topic, why)
 	}
-	return route, nil
+	return found, nil
 }
 
 func orNop(logger watermill.LoggerAdapter) watermill.LoggerAdapter {

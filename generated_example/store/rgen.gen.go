@@ -15,7 +15,7 @@ import (
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
 // file: upgrade rgen and generate again.
-const _ = runtime.GeneratedCodeV1
+const _ = runtime.GeneratedCodeV2
 
 // Order is a value in Redis. Its fields are stored under the names in their
 // tags.
@@ -76,9 +76,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Buyers = BuyersSet{client: client}
 	s.OrderIDs = collection.NewCounter(client, runtime.Name{Object: "OrderIDs"}, collection.CounterConfig{Block: 100})
 	s.Unpaid = queue.NewDelayed[Order](client, runtime.Name{Object: "Unpaid", Slot: "sale"}, queue.Config[Order]{Lease: 3 * time.Second})
-	queue.DeclareParams(client, s.Unpaid)
 	s.Fulfil = queue.New[Order](client, runtime.Name{Object: "Fulfil", Slot: "sale"}, queue.Config[Order]{Lease: 3 * time.Second})
-	queue.DeclareParams(client, s.Fulfil)
 	return s, nil
 }
 

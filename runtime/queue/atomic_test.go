@@ -15,7 +15,7 @@ import (
 func TestHandlerCommitsItsEffectsWithItsAck(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: queue.NoBackoff})
-		paid := queue.NewTopic(t.client, runtime.Name{Object: "Paid"}, config{}, "billing", "email")
+		paid := queue.NewTopic(t.client, runtime.Name{Object: "Paid"}, config{Groups: []string{"billing", "email"}})
 		must(q.OfferAll(t.ctx, upTo(3)))
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 			return t.client.Atomic(ctx, func(tx *runtime.Tx) {

@@ -121,7 +121,7 @@ func TestARequeuedMemberChangesNoCount(t *testing.T) {
 
 func TestAbortingALargeBatchTakesBoundedSteps(t *testing.T) {
 	r, client, proxy := proxied(t)
-	q := queue.New(client, jobs, config{Batches: true, Lease: time.Hour, OrderBy: queue.LabelOf(func(n int) int { return n % 7 })})
+	q := queue.New(client, jobs, config{Batches: true, Lease: time.Hour, OrderBy: func(n int) any { return n % 7 }})
 	b := q.Batch("b")
 	r.ok(b.AddAll(r.ctx, upTo(2500), strconv.Itoa))
 	must(q.Offer(r.ctx, -1))
@@ -141,7 +141,7 @@ func TestAbortingALargeBatchTakesBoundedSteps(t *testing.T) {
 func TestConcurrentBatchesKeepExactCounts(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, redistest.Start(t).Client(t))
-	q := r.withResults(config{Batches: true, Capacity: 100, MaxAttempts: 1, FairBy: queue.LabelOf(func(n int) int { return n % 3 })})
+	q := r.withResults(config{Batches: true, Capacity: 100, MaxAttempts: 1, FairBy: func(n int) any { return n % 3 }})
 	stop := work(r, q, func(ctx context.Context, d *delivery) (string, error) {
 		if d.Value%10 == 0 {
 			return "", errBoom
@@ -224,13 +224,13 @@ func TestBatchesAreListedInPages(t *testing.T) {
 func TestABatchRefusesBadInputAndAddsNothing(t *testing.T) {
 	r, _ := onEmbedded(t)
 	q := r.jobs(config{Batches: true})
-	b, group := q.Batch("b"), queue.NewTopic(r.client, jobs, config{Batches: true}, "g").Group("g")
+	b, group := q.Batch("b"), queue.NewTopic(r.client, jobs, config{Batches: true, Groups: []string{"g"}}).Group("g")
 	for text, errs := range map[string][]error{
 		"batches: true":        {r.jobs(config{}).Batch("b").Add(r.ctx, 1), r.jobs(config{}).Batch("b").Seal(r.ctx), group.Batch("b").Add(r.ctx, 1)},
 		"1 to 128 bytes":       {q.Batch("").Add(r.ctx, 1), q.Batch(strings.Repeat("x", 129)).Seal(r.ctx)},
 		"cannot replace":       {b.Add(r.ctx, 1, queue.Replace("a"))},
 		"one id cannot name":   {b.AddAll(r.ctx, upTo(2), nil, queue.ID("a"))},
-		"that of value 1 has":  {b.AddAll(r.ctx, upTo(2), func(n int) string { return strings.Repeat("x", 1-n) })},
+		"value 1: an id has":  {b.AddAll(r.ctx, upTo(2), func(n int) string { return strings.Repeat("x", 1-n) })},
 		"handle has no client": {queue.Batch[int]{}.Seal(r.ctx), errOf(queue.Jobs[int, int]{}.Result(r.ctx, "a")), errOf(queue.Queue[int]{}.Batches().Len(r.ctx))},
 	} {
 		for _, err := range errs {

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"iter"
@@ -25,6 +26,11 @@ const (
 )
 
 const databaseHeader = "db"
+
+//go:embed lua
+var lua embed.FS
+
+var broadcastOp = script.Load(lua, "broadcast_publish", script.Writes)
 
 // Broadcast is a live topic: a message reaches those who are subscribed when it is published, at
 // most once each. Nothing is stored.
@@ -159,7 +165,7 @@ type backlogItem struct {
 
 func (s *subscription) Message(sealed string) {
 	headers, _, payload, err := envelope.Open(sealed)
-	if database, named := headers[databaseHeader]; named && database != s.database {
+	if err == nil && headers[databaseHeader] != s.database {
 		return
 	}
 	s.mu.Lock()

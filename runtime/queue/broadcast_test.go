@@ -43,7 +43,7 @@ func TestBroadcastReachesThePresentSubscribers(t *testing.T) {
 		subscribers := []func() (int, error){subscribe(ctx, t, b), subscribe(t.ctx, t, b), subscribe(t.ctx, t, news(other))}
 		t.ok(b.Publish(t.ctx, 1))
 		t.ok(t.rdb.Publish(t.ctx, newsChannel, "no envelope").Err())
-		t.ok(t.rdb.Publish(t.ctx, newsChannel, "\x01\x00no number").Err())
+		t.ok(t.rdb.Publish(t.ctx, newsChannel, "\x01\x01\x02db\x010no number").Err())
 		t.ok(b.Publish(t.ctx, 2))
 		for _, next := range subscribers {
 			t.equal(must(next()), 1)
@@ -162,7 +162,9 @@ func TestBroadcastStaysInItsDatabase(t *testing.T) {
 	for db, topic := range topics {
 		r.ok(topic.Publish(r.ctx, db))
 	}
-	r.ok(r.rdb.Publish(r.ctx, newsChannel, "\x01\x007").Err()) // as the first release sends it
+	for _, topic := range topics {
+		r.ok(topic.Publish(r.ctx, 7))
+	}
 	for db, next := range subscribers {
 		r.equal([]int{must(next()), must(next())}, []int{db, 7})
 	}

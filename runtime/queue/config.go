@@ -2,11 +2,14 @@ package queue
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"math/rand/v2"
+	"math"
+	"reflect"
+	"slices"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/format/rate"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/limit"
@@ -14,18 +17,14 @@ import (
 
 const (
 	// Unlimited as MaxAttempts keeps a failing message from ever going to the dead letters.
-	Unlimited = -1
+	Unlimited = queuestore.Unlimited
 
 	// NoBackoff as Backoff returns a failed message to the head of the queue, which keeps the order.
-	NoBackoff time.Duration = -1
+	NoBackoff = queuestore.NoBackoff
 )
 
-const (
-	minLease = 100 * time.Millisecond
-
-	// defaultKeep is the Keep of a queue that has results or batches.
-	defaultKeep = time.Hour
-)
+// defaultKeep is the Keep of a queue that has results or batches.
+const defaultKeep = time.Hour
 
 // Config holds a queue's options from the schema. The zero value has the defaults.
 type Config[V any] struct {
@@ -36,8 +35,8 @@ type Config[V any] struct {
 	// default is 10.
 	MaxAttempts int
 
-	// Backoff is the delay after the first failure. It doubles with each further one, up to
-	// MaxBackoff, and up to a quarter is added at random. The defaults are 1 s and 5 min.
+	// Backoff is the delay after the first failure. It doubles with each further one, and varies by up to a
+	// quarter at random, but is never over MaxBackoff. The defaults are 1 s and 5 min.
 	Backoff, MaxBackoff time.Duration
 
 	// Capacity bounds the messages that are ready, delayed or leased. The default is no bound.
@@ -47,15 +46,15 @@ type Config[V any] struct {
 	Codec codec.Codec[V]
 
 	// OrderBy gives each message a key. Over all consumers, the messages of a key run one at a time
-	// and in order. The empty string is no key.
-	OrderBy *Label[V]
+	// and in order. The empty string is no key, and neither is a nil pointer.
+	OrderBy func(V) any
 
 	// FairBy gives each message a tenant. Tenants that have work take turns, and keys and priorities
 	// count within a tenant.
-	FairBy *Label[V]
+	FairBy func(V) any
 
 	// PriorityBy gives each message a priority. Of those that may start, the highest goes first.
-	PriorityBy *Priority[V]
+	PriorityBy func(V) int64
 
 	// MaxActive bounds the messages that are leased, over all consumers, and TenantMaxActive those
 	// of each tenant. The default is no bound.
@@ -76,107 +75,84 @@ type Config[V any] struct {
 
 	// Batches lets messages be members of batches.
 	Batches bool
+
+	// JSONResults stores the results of NewJobs as JSON. The default is msgpack.
+	JSONResults bool
+
+	// Groups are those that NewTopic registers.
+	Groups []string
+
+	// Params names the params that Of takes.
+	Params []string
 }
 
-// settings are a Config without its type.
-type settings struct {
-	lease       time.Duration
-	maxAttempts int
-	backoff     time.Duration
-	maxBackoff  time.Duration
-	capacity    int
-	timeout     time.Duration
-	options
-}
-
-// options are the settings that Redis has to know of.
-type options struct {
-	mask                       int // see byKey
-	maxActive, tenantMaxActive int
-	rate, tenantRate, keyRate  limit.Rate
-	dedupe, keep               time.Duration
-	batches                    bool
-}
-
-func (c Config[V]) settings() settings {
-	s := settings{c.Lease, c.MaxAttempts, c.Backoff, c.MaxBackoff, c.Capacity, c.Timeout, options{
-		mask:      byKey*flag(c.OrderBy != nil) + byTenant*flag(c.FairBy != nil) + byPriority*flag(c.PriorityBy != nil),
-		maxActive: c.MaxActive, tenantMaxActive: c.TenantMaxActive,
-		rate: c.Rate, tenantRate: c.TenantRate, keyRate: c.KeyRate,
-		dedupe: c.Dedupe, keep: c.Keep, batches: c.Batches,
+// definition returns the config without its type.
+func (c Config[V]) definition(values codec.Codec[V]) queuestore.Definition {
+	d := queuestore.Definition{Params: c.Params, Groups: slices.Clone(c.Groups), Settings: queuestore.Settings{
+		Lease: c.Lease, MaxAttempts: c.MaxAttempts, Backoff: c.Backoff, MaxBackoff: c.MaxBackoff, Capacity: c.Capacity, Timeout: c.Timeout,
+		Options: queuestore.Options{
+			MaxActive: c.MaxActive, TenantMaxActive: c.TenantMaxActive,
+			Rate: rate.Rate(c.Rate), TenantRate: rate.Rate(c.TenantRate), KeyRate: rate.Rate(c.KeyRate),
+			Dedupe: c.Dedupe, Keep: c.Keep, Batches: c.Batches,
+		},
 	}}
-	if s.batches {
-		s.keep = cmp.Or(s.keep, defaultKeep)
+	if c.Batches {
+		d.Keep = cmp.Or(d.Keep, defaultKeep)
 	}
-	return s
-}
-
-func (o *options) hasOptions() bool { return *o != options{} }
-
-func (o *options) check() error {
-	switch {
-	case o.maxActive < 0 || o.tenantMaxActive < 0:
-		return fmt.Errorf("a bound on active messages is positive, not %d", min(o.maxActive, o.tenantMaxActive))
-	case o.dedupe < 0 || o.keep < 0:
-		return fmt.Errorf("a time to dedupe or keep is positive, not %v", min(o.dedupe, o.keep))
-	case o.mask&byTenant == 0 && (o.tenantMaxActive > 0 || o.tenantRate != limit.Rate{}):
-		return errors.New("TenantMaxActive and TenantRate need FairBy")
-	case o.mask&byKey == 0 && o.keyRate != limit.Rate{}:
-		return errors.New("KeyRate needs OrderBy")
+	if c.OrderBy != nil {
+		d.Mask |= queuestore.ByKey
 	}
-	for _, r := range [...]limit.Rate{o.rate, o.tenantRate, o.keyRate} {
-		if r != (limit.Rate{}) {
-			if err := rate.Rate(r).Check(); err != nil {
-				return err
+	if c.FairBy != nil {
+		d.Mask |= queuestore.ByTenant
+	}
+	if c.PriorityBy != nil {
+		d.Mask |= queuestore.ByPriority
+	}
+	if d.Mask != 0 {
+		d.Place = func(payload []byte) (queuestore.Placement, error) {
+			value, err := core.Decode(values, payload)
+			if err != nil {
+				return queuestore.Placement{}, err
 			}
+			return c.place(value)
 		}
 	}
-	return nil
+	return d
 }
 
-var defaults = settings{lease: 15 * time.Second, maxAttempts: 10, backoff: time.Second, maxBackoff: 5 * time.Minute}
-
-// over returns s with its zero fields taken from base.
-func (s settings) over(base settings) settings {
-	return settings{
-		lease:       cmp.Or(s.lease, base.lease),
-		maxAttempts: cmp.Or(s.maxAttempts, base.maxAttempts),
-		backoff:     cmp.Or(s.backoff, base.backoff),
-		maxBackoff:  cmp.Or(s.maxBackoff, max(base.maxBackoff, s.backoff)),
-		capacity:    cmp.Or(s.capacity, base.capacity),
-		timeout:     cmp.Or(s.timeout, base.timeout),
-		options:     cmp.Or(s.options, base.options),
+// place returns what a value is scheduled by.
+func (c *Config[V]) place(value V) (_ queuestore.Placement, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("reading the key, tenant or priority of the value panicked: %v", cause)
+		}
+	}()
+	var p queuestore.Placement
+	if c.FairBy != nil {
+		if p.Tenant, err = queuestore.LabelText(c.FairBy(value)); err != nil {
+			return queuestore.Placement{}, fmt.Errorf("its tenant: %w", err)
+		}
 	}
+	if c.OrderBy != nil {
+		if p.Key, err = queuestore.LabelText(c.OrderBy(value)); err != nil {
+			return queuestore.Placement{}, fmt.Errorf("its key: %w", err)
+		}
+	}
+	if c.PriorityBy != nil {
+		p.Priority = c.PriorityBy(value)
+	}
+	return p, nil
 }
 
-func (s settings) check() error {
-	switch {
-	case s.lease < minLease:
-		return fmt.Errorf("a lease is at least %v, not %v", minLease, s.lease)
-	case s.maxAttempts < Unlimited:
-		return fmt.Errorf("MaxAttempts is positive or Unlimited, not %d", s.maxAttempts)
-	case s.backoff < NoBackoff || s.maxBackoff < 0:
-		return fmt.Errorf("a backoff is positive or NoBackoff, not %v", min(s.backoff, s.maxBackoff))
-	case s.capacity < 0:
-		return fmt.Errorf("a capacity is positive, not %d", s.capacity)
-	case s.timeout < 0:
-		return fmt.Errorf("a timeout is positive, not %v", s.timeout)
+// Rank returns a field as a priority. True is 1, and what int64 cannot hold is its maximum.
+func Rank[F ~bool | ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64](field F) int64 {
+	switch v := reflect.ValueOf(field); {
+	case v.CanInt():
+		return v.Int()
+	case v.CanUint():
+		return int64(min(v.Uint(), math.MaxInt64))
+	case v.Bool():
+		return 1
 	}
-	return s.options.check()
-}
-
-func (s settings) exhausted(attempt int) bool {
-	return s.maxAttempts != Unlimited && attempt >= s.maxAttempts
-}
-
-// delay returns the backoff after a failed attempt.
-func (s settings) delay(attempt int) time.Duration {
-	if s.backoff == NoBackoff {
-		return 0
-	}
-	d := s.maxBackoff
-	if doublings := attempt - 1; s.backoff <= d>>doublings {
-		d = s.backoff << doublings
-	}
-	return max(d, d+rand.N(d/4+1)) // the sum can overflow
+	return 0
 }

@@ -200,26 +200,6 @@ func TestNothingIsClaimedAheadWhereThatIsOff(t *testing.T) {
 	})
 }
 
-func TestLastAttemptAfterACrashRunsWithNothingBehindIt(t *testing.T) {
-	each(t, func(t *rig) {
-		q := t.jobs(config{MaxAttempts: 2})
-		must(q.OfferAll(t.ctx, upTo(5)))
-		t.expire(must(q.Take(t.ctx)).ID)
-		t.ok(must(q.Take(t.ctx)).Release(t.ctx)) // must not clear the suspicion
-		stop := consume(t, q.Queue, func(_ context.Context, d *delivery) error {
-			if d.Value == 0 {
-				time.Sleep(100 * time.Millisecond)
-				if got := t.counts(q); got != (queue.Stats{Ready: 4, Leased: 1}) {
-					t.Errorf("beside the suspect: %+v", got)
-				}
-			}
-			return nil
-		}, queue.Concurrency(4))
-		t.awaitCounts(q, queue.Stats{})
-		t.ok(stop())
-	})
-}
-
 func TestSlowHandlerKeepsItsMessageAndAnIdleConsumerTakesTheNext(t *testing.T) {
 	each(t, func(t *rig) {
 		const lease = 2 * time.Second

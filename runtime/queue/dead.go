@@ -4,20 +4,9 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
-	"github.com/rgen/rgen/internal/engine/core"
-	"github.com/rgen/rgen/internal/engine/script"
-	"github.com/rgen/rgen/internal/format/envelope"
-)
-
-// The bounds of a page of dead letters. Its size is judged from the letters before it.
-const (
-	pageLetters = 50
-	pageSize    = 1 << 20
+	"github.com/rgen/rgen/internal/engine/queuestore"
 )
 
 // DeadLetter is a message that ran out of attempts or could not be decoded. It stays until it is
@@ -32,60 +21,24 @@ type DeadLetter[V any] struct {
 	Reason   string
 	Time     time.Time // of its death, on Redis's clock
 
-	entry string // in the stream
+	itself queuestore.Letters
 }
 
 // DeadLetters yields the dead letters, oldest first, a page at a time. It leaves out those that
 // die after it has begun, so it is safe to requeue each as it comes.
 func (q Queue[V]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter[V], error] {
 	return func(yield func(DeadLetter[V], error) bool) {
-		e := q.core()
-		read := func(args ...any) ([]redis.XMessage, bool) {
-			cmd := redis.NewXMessageSliceCmd(ctx, args...)
-			if err := e.obj.Read(ctx, "DeadLetters", cmd); err != nil {
-				yield(DeadLetter[V]{}, err)
-				return nil, false
+		for s, err := range q.store().DeadLetters(ctx) {
+			var letter DeadLetter[V]
+			if err == nil {
+				j := q.job(s)
+				letter = DeadLetter[V]{j.ID, j.Value, j.Err, s.Payload, j.Headers, j.Attempt, j.LastError, j.Time, s.Itself()}
 			}
-			return cmd.Val(), len(cmd.Val()) > 0
-		}
-		last, more := read("xrevrange", e.deadKey(), "+", "-", "count", 1)
-		for from, largest := "-", pageSize; more; {
-			var page []redis.XMessage
-			page, more = read("xrange", e.deadKey(), from, last[0].ID, "count", min(1+pageSize/(largest+1), pageLetters))
-			largest = 0
-			for _, entry := range page {
-				letter := q.letter(entry)
-				if !yield(letter, nil) || entry.ID == last[0].ID {
-					return
-				}
-				from, largest = "("+entry.ID, max(largest, len(letter.Payload))
+			if !yield(letter, err) {
+				return
 			}
 		}
 	}
-}
-
-func (q Queue[V]) letter(entry redis.XMessage) DeadLetter[V] {
-	field := func(name string) string {
-		text, _ := entry.Values[name].(string)
-		return text
-	}
-	millis, _, _ := strings.Cut(entry.ID, "-")
-	l := DeadLetter[V]{
-		ID:       field("id"),
-		Attempts: int(script.Int(field("attempts"))),
-		Reason:   field("reason"),
-		Time:     time.UnixMilli(script.Int(millis)).UTC(),
-		entry:    entry.ID,
-	}
-	if l.Headers, _, l.Payload, l.Err = envelope.Open(field("envelope")); l.Err != nil {
-		return l
-	}
-	if value, err := core.Decode(q.codec, l.Payload); err != nil {
-		l.Err = err
-	} else {
-		l.Value = value
-	}
-	return l
 }
 
 // RequeueDead puts a letter at the end of the queue with no attempts counted, even if the queue is
@@ -100,41 +53,20 @@ func (q Queue[V]) DeleteDead(ctx context.Context, letter DeadLetter[V]) (bool, e
 }
 
 func (q Queue[V]) removeLetter(ctx context.Context, verb string, letter DeadLetter[V], requeue bool) (bool, error) {
-	e := q.core()
-	if letter.entry == "" {
-		return false, e.obj.Fail(verb, fmt.Errorf("the letter %q did not come from DeadLetters", letter.ID))
+	o := &q.store().Object
+	if letter.itself.IsZero() {
+		return false, o.Fail(verb, fmt.Errorf("the letter %q did not come from DeadLetters", letter.ID))
 	}
-	var removed int
-	err := e.obj.Do(ctx, verb, func(ctx context.Context) (err error) {
-		var kept int
-		if removed, kept, err = e.removeDead(ctx, &entrySpan{letter.entry, letter.entry}, requeue, nil); kept > 0 {
-			return ErrDuplicate
+	for totals, err := range q.store().RemoveDead(ctx, letter.itself, requeue) {
+		if totals.Kept > 0 {
+			err = o.Fail(verb, ErrDuplicate)
 		}
-		return err
-	})
-	return removed > 0 && err == nil, err
-}
-
-// entrySpan is a range of the dead letters, as queue_remove_dead.lua takes it.
-type entrySpan struct{ first, last string }
-
-// removeDead removes or requeues as many letters of a span as one script can, and moves the span on. When it
-// has finished, the span's first is empty.
-func (e *engine) removeDead(ctx context.Context, span *entrySpan, requeue bool, ids []string) (removed, kept int, err error) {
-	args := []any{span.first, span.last, flag(requeue)}
-	for _, id := range ids {
-		args = append(args, id)
+		if totals.Done > 0 || err != nil {
+			return err == nil, err
+		}
 	}
-	reply, err := e.obj.Send(ctx, write(removeDeadOp, e.keys, args...))
-	if fields := script.Fields(reply); len(fields) == 4 { // there is a reply if only the replicas failed
-		removed, kept, *span = int(script.Int(fields[0])), int(script.Int(fields[1])), entrySpan{fields[2], fields[3]}
-	}
-	return removed, kept, err
+	return false, nil
 }
 
 // PurgeDead removes all dead letters, and returns how many there were.
-func (q Queue[V]) PurgeDead(ctx context.Context) (int, error) {
-	e := q.core()
-	reply, err := e.obj.Run(ctx, "PurgeDead", script.Step{Op: purgeOp, Keys: []string{e.deadKey()}}, nil)
-	return int(script.Int(reply)), err
-}
+func (q Queue[V]) PurgeDead(ctx context.Context) (int, error) { return q.store().PurgeDead(ctx) }

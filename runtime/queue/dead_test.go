@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -20,7 +21,7 @@ func TestBadMessagesDieAndGoodOnesFlow(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 3, Backoff: time.Millisecond})
 		must(q.Offer(t.ctx, 1))
-		t.ok(queue.Resolve(t.client, "Jobs").Publish(t.ctx, queue.Message{Payload: []byte("\xc1junk")}, queue.Message{}))
+		t.ok(t.resolve("Jobs").Publish(t.ctx, queuestore.Message{Payload: []byte("\xc1junk")}, queuestore.Message{}))
 		must(q.OfferAll(t.ctx, []int{2, 3}))
 		calls := map[int]int{}
 		stop := consume(t, q.Queue, func(_ context.Context, d *delivery) error {
@@ -48,9 +49,8 @@ func TestBadMessagesDieAndGoodOnesFlow(t *testing.T) {
 func TestHeadersSurviveDelayNackAndDeath(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 2, Backoff: time.Millisecond})
-		queue.Declare(t.client, q)
-		t.ok(queue.Resolve(t.client, q.Topic()).Publish(t.ctx, queue.Message{
-			Payload: []byte("7"), Headers: map[string]string{"uuid": "u1", "tries": ""}, Delay: time.Millisecond,
+		t.ok(t.resolve(q.Topic()).Publish(t.ctx, queuestore.Message{
+			Payload: []byte("7"), Headers: map[string]string{"uuid": "u1", "tries": ""}, When: queuestore.After(time.Millisecond),
 		}))
 		for range 2 {
 			d := must(q.Take(t.ctx))
@@ -66,19 +66,6 @@ func TestHeadersSurviveDelayNackAndDeath(t *testing.T) {
 		t.equal(must(q.RequeueDead(t.ctx, letter)), true)
 		d := must(q.Take(t.ctx))
 		t.equal([]any{d.Value, d.Headers, d.ID, d.Attempt}, []any{7, want, letter.ID, 1})
-	})
-}
-
-func TestMessageThatKillsItsConsumersDies(t *testing.T) {
-	each(t, func(t *rig) {
-		q := t.jobs(config{MaxAttempts: 2})
-		must(q.OfferAll(t.ctx, upTo(2)))
-		for range 2 {
-			t.expire(must(q.Take(t.ctx)).ID)
-		}
-		t.equal(drain(t, q.Queue), []int{1})
-		letter := letters(t, q.Queue)[0]
-		t.equal([]any{letter.Value, letter.Attempts, strings.Contains(letter.Reason, "lease expired")}, []any{0, 2, true})
 	})
 }
 
@@ -155,7 +142,7 @@ func TestDamagedRecordsDoNotBlockTheQueue(t *testing.T) {
 func TestWrongTypeLeavesNothingHalfWritten(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{})
-		topic := queue.NewTopic(t.client, jobs, config{}, "a", "")
+		topic := queue.NewTopic(t.client, jobs, config{Groups: []string{"a", ""}})
 		dump := func() string {
 			return fmt.Sprint(
 				t.rdb.HGetAll(t.ctx, jobsKey).Val(), t.rdb.HGetAll(t.ctx, jobsKey+"/state").Val(),

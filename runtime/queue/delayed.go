@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/runtime"
 )
@@ -21,36 +22,32 @@ func NewDelayed[V any](c *runtime.Client, name runtime.Name, config Config[V]) D
 
 // Schedule is Offer for a message that falls due after a delay.
 func (q Delayed[V]) Schedule(ctx context.Context, value V, delay time.Duration, opts ...Option) (id string, err error) {
-	return first(send(ctx, q.core(), "Schedule", q.codec, offer{when: after(delay), wait: true}, opts, value))
+	return q.offer(ctx, "Schedule", queuestore.After(delay), true, value, opts)
 }
 
 // ScheduleAt is Offer for a message that falls due at a time. A time in the past means now.
 func (q Delayed[V]) ScheduleAt(ctx context.Context, value V, due time.Time, opts ...Option) (id string, err error) {
-	return first(send(ctx, q.core(), "ScheduleAt", q.codec, offer{when: at(due), wait: true}, opts, value))
+	return q.offer(ctx, "ScheduleAt", queuestore.At(due), true, value, opts)
 }
 
 // Cancel removes a message. It returns true only if the message will not be delivered from now on,
 // and false if a consumer holds it or the queue lacks it.
 func (q Delayed[V]) Cancel(ctx context.Context, id string) (bool, error) {
-	return q.core().found(ctx, "Cancel", q.core().cancel(id))
+	return q.store().Found(ctx, "Cancel", q.store().Cancel(id))
 }
 
 // Reschedule makes a message fall due after a delay from now. It returns false, and changes
 // nothing, if a consumer holds the message or the queue lacks it.
 func (q Delayed[V]) Reschedule(ctx context.Context, id string, delay time.Duration) (bool, error) {
-	return q.core().found(ctx, "Reschedule", q.core().reschedule(id, after(delay)))
+	return q.store().Found(ctx, "Reschedule", q.store().Reschedule(id, queuestore.After(delay)))
 }
 
 // RescheduleAt is Reschedule with a time.
 func (q Delayed[V]) RescheduleAt(ctx context.Context, id string, due time.Time) (bool, error) {
-	return q.core().found(ctx, "RescheduleAt", q.core().reschedule(id, at(due)))
+	return q.store().Found(ctx, "RescheduleAt", q.store().Reschedule(id, queuestore.At(due)))
 }
 
-func (e *engine) cancel(id string) *script.Call { return write(cancelOp, e.keys, e.policy(), id) }
-
-func (e *engine) reschedule(id, when string) *script.Call {
-	return write(rescheduleOp, e.keys, when, id)
-}
+func (q Delayed[V]) of(params []runtime.Param) Delayed[V] { return Delayed[V]{q.Queue.of(params)} }
 
 // In returns the queue's writes as steps of an atomic commit.
 func (q Delayed[V]) In(tx *runtime.Tx) DelayedTx[V] { return DelayedTx[V]{q.Queue.In(tx)} }
@@ -60,23 +57,23 @@ type DelayedTx[V any] struct{ Tx[V] }
 
 // Schedule is Tx.Offer with a delay.
 func (t DelayedTx[V]) Schedule(value V, delay time.Duration, opts ...Option) (id string) {
-	return stage(t.tx, t.queue.core(), "Schedule", t.queue.codec, offer{when: after(delay)}, opts, value)
+	return t.stage("Schedule", queuestore.After(delay), value, opts)
 }
 
 // ScheduleAt is Tx.Offer with a time.
 func (t DelayedTx[V]) ScheduleAt(value V, due time.Time, opts ...Option) (id string) {
-	return stage(t.tx, t.queue.core(), "ScheduleAt", t.queue.codec, offer{when: at(due)}, opts, value)
+	return t.stage("ScheduleAt", queuestore.At(due), value, opts)
 }
 
 // Cancel removes a message. Where Delayed.Cancel would return false, the commit fails with ErrNotFound.
-func (t DelayedTx[V]) Cancel(id string) { t.add("Cancel", t.queue.core().cancel(id)) }
+func (t DelayedTx[V]) Cancel(id string) { t.add("Cancel", t.queue.store().Cancel(id)) }
 
 // Reschedule changes a message's delay. Where Delayed.Reschedule would return false, the commit
 // fails with ErrNotFound.
 func (t DelayedTx[V]) Reschedule(id string, delay time.Duration) {
-	t.add("Reschedule", t.queue.core().reschedule(id, after(delay)))
+	t.add("Reschedule", t.queue.store().Reschedule(id, queuestore.After(delay)))
 }
 
-func (t DelayedTx[V]) add(verb string, call *script.Call) {
-	t.tx.Add(core.TxStep{Object: t.queue.core().obj, Verb: verb, Step: call.Step(), Explain: explain}, nil)
+func (t DelayedTx[V]) add(verb string, step script.Step) {
+	t.tx.Add(core.TxStep{Object: t.queue.store().Object, Verb: verb, Step: step, Explain: queuestore.Explain}, nil)
 }

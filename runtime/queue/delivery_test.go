@@ -72,7 +72,9 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 			t.equal(d.Attempt, i+1)
 			least := time.Duration(hours) * time.Hour
 			most := least*5/4 + patience
-			if hours == 100 {
+			if hours == 5 { // at the cap, the random part goes the other way
+				least, most = least*4/5, least+patience
+			} else if hours == 100 {
 				cause, most = fmt.Errorf("wrapped: %w", queue.RetryAfter(errBoom, least)), least+patience
 			}
 			began := must(t.rdb.Time(t.ctx).Result())
@@ -88,7 +90,7 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	})
 }
 
-func TestRedeliveriesComeAloneAndInTheirPlaces(t *testing.T) {
+func TestRedeliveriesComeWithOthersAndInTheirPlaces(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: queue.NoBackoff})
 		must(q.OfferAll(t.ctx, upTo(6)))
@@ -97,13 +99,14 @@ func TestRedeliveriesComeAloneAndInTheirPlaces(t *testing.T) {
 		t.ok(ds[2].Nack(t.ctx, errBoom))
 		t.ok(ds[0].Release(t.ctx))
 		t.ok(ds[1].Release(t.ctx))
-		for _, want := range []string{"0#1 1#1 ", "2#2 ", "3#2 ", "4#1 5#1 "} {
-			got := ""
+		got := ""
+		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
 			for _, d := range must(q.PollN(t.ctx, 10)) {
 				got += fmt.Sprintf("%d#%d ", d.Value, d.Attempt)
+				d.In(tx).Ack()
 			}
-			t.equal(got, want)
-		}
+		}))
+		t.equal(got, "0#1 1#1 2#2 3#2 4#1 5#1 ")
 	})
 }
 

@@ -20,9 +20,9 @@ func ExampleConfig_scheduling() {
 		Urgent                 bool
 	}
 	hooks := queue.New(c, runtime.Name{Object: "Hooks"}, queue.Config[Event]{
-		OrderBy:    queue.LabelOf(func(e Event) string { return e.Endpoint }),
-		FairBy:     queue.LabelOf(func(e Event) string { return e.Tenant }),
-		PriorityBy: queue.PriorityOf(func(e Event) int64 { return queue.Rank(e.Urgent) }),
+		OrderBy:    func(e Event) any { return e.Endpoint },
+		FairBy:     func(e Event) any { return e.Tenant },
+		PriorityBy: func(e Event) int64 { return queue.Rank(e.Urgent) },
 	})
 
 	must(hooks.OfferAll(ctx, []Event{

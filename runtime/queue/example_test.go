@@ -148,7 +148,7 @@ func ExampleTopic() {
 	c, _, stop := connect()
 	defer stop()
 	ctx := context.Background()
-	paid := queue.NewTopic(c, runtime.Name{Object: "Paid"}, queue.Config[int]{}, "billing", "email")
+	paid := queue.NewTopic(c, runtime.Name{Object: "Paid"}, queue.Config[int]{Groups: []string{"billing", "email"}})
 
 	check(paid.Publish(ctx, 7))
 	for _, group := range must(paid.Groups(ctx)) {
@@ -176,18 +176,6 @@ func ExampleBroadcast() {
 		}
 	}
 	// Output: 499
-}
-
-func ExampleResolve() {
-	c, _, stop := connect()
-	defer stop()
-	ctx := context.Background()
-	fulfil := queue.New(c, runtime.Name{Object: "Fulfil"}, queue.Config[int]{})
-	queue.Declare(c, fulfil)
-
-	check(queue.Resolve(c, "Fulfil").Publish(ctx, queue.Message{Payload: []byte("7")}))
-	fmt.Println(must(fulfil.Take(ctx)).Value + 1)
-	// Output: 8
 }
 
 func ExampleSnooze() {

@@ -52,7 +52,7 @@ func TestStoredFormat(t *testing.T) {
 		ds := must(q.PollN(t.ctx, 3))
 		t.ok(ds[0].Nack(t.ctx, queue.Permanent(errBoom)))
 		t.ok(ds[1].Nack(t.ctx, errBoom))
-		t.ok(queue.NewTopic(t.client, runtime.Name{Object: "Paid"}, config{}, "a,b").Publish(t.ctx, 7, queue.ID("x")))
+		t.ok(queue.NewTopic(t.client, runtime.Name{Object: "Paid"}, config{Groups: []string{"a,b"}}).Publish(t.ctx, 7, queue.ID("x")))
 
 		t.equal(dump(t), stored)
 	})
@@ -136,9 +136,9 @@ rgen:v1:queue:{Jobs}/turns zset
 
 func TestStoredFormatOfAScheduledQueue(t *testing.T) {
 	each(t, func(t *rig) {
-		tenant, key := queue.LabelOf(func(int) string { return "a b" }), queue.LabelOf(func(n int) int { return n / 10 })
+		tenant, key := func(int) any { return "a b" }, func(n int) any { return n / 10 }
 		q := t.jobs(config{
-			OrderBy: key, FairBy: tenant, PriorityBy: queue.PriorityOf(func(n int) int64 { return int64(n - 11) }),
+			OrderBy: key, FairBy: tenant, PriorityBy: func(n int) int64 { return int64(n - 11) },
 			TenantMaxActive: 1, Dedupe: time.Hour,
 		})
 		must(q.Offer(t.ctx, 11, queue.ID("dead")))

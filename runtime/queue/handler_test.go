@@ -269,7 +269,7 @@ func TestConsumerThatHasWorkedOutlastsRefusals(t *testing.T) {
 func TestClaimingAheadDefeatsNoPriorityOrPause(t *testing.T) {
 	each(t, func(t *rig) {
 		const urgent = -1
-		q := t.jobs(config{PriorityBy: queue.PriorityOf(func(n int) int64 { return queue.Rank(n == urgent) })})
+		q := t.jobs(config{PriorityBy: func(n int) int64 { return queue.Rank(n == urgent) }})
 		must(q.OfferAll(t.ctx, upTo(40)))
 		var order []int
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {

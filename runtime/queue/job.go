@@ -1,13 +1,13 @@
 package queue
 
 import (
-	"strconv"
-	"strings"
+	"context"
+	"iter"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
-	"github.com/rgen/rgen/internal/engine/script"
-	"github.com/rgen/rgen/internal/format/envelope"
+	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/runtime/codec"
 )
 
 // State is where a message stands.
@@ -15,12 +15,12 @@ type State string
 
 // The states of a message.
 const (
-	StateReady   State = "ready" // due, though a key, a limit or a pause may hold it back
-	StateDelayed State = "delayed"
-	StateLeased  State = "leased"
-	StateDead    State = "dead"
-	StateDone    State = "done"
-	StateAborted State = "aborted" // its handler may still be running
+	StateReady   State = queuestore.Ready // due, though a key, a limit or a pause may hold it back
+	StateDelayed State = queuestore.Delayed
+	StateLeased  State = queuestore.Leased
+	StateDead    State = queuestore.Dead
+	StateDone    State = queuestore.Done
+	StateAborted State = queuestore.Aborted // its handler may still be running
 )
 
 // Job is what Redis holds of a message at one moment.
@@ -48,38 +48,63 @@ type Job[V any] struct {
 // Progress is what the handler of a job last reported in its latest attempt, or zero.
 type Progress struct{ Done, Total int }
 
-// readState fills in what a message's stored state says. See lua/lib/state.lua.
-func (j *Job[V]) readState(state string) {
-	state, _, _ = strings.Cut(state, labelsMark)
-	parts := strings.Split(state, ";")
-	for _, note := range parts[1:] {
-		if text, ok := strings.CutPrefix(note, "e"); ok {
-			j.LastError = strings.ToValidUTF8(unescaped(text), "")
-		} else if text, ok := strings.CutPrefix(note, "p"); ok {
-			done, total, _ := strings.Cut(text, "/")
-			j.Progress = Progress{int(script.Int(done)), int(script.Int(total))}
-		}
+// Job looks up the message with an id. One that has ended is found only for as long as the queue's Keep says.
+func (q Queue[V]) Job(ctx context.Context, id string) (job Job[V], ok bool, err error) {
+	stored, ok, err := q.store().Job(ctx, queuestore.LookUp{ID: id})
+	if !ok {
+		return job, false, err
 	}
-	attempts, _, leased := strings.Cut(parts[0], " ")
-	attempts, crashed := strings.CutSuffix(attempts, "!")
-	j.Attempt, _ = strconv.Atoi(attempts)
-	if crashed && !leased {
-		j.LastError = "its lease expired: the consumer died or was cut off"
+	return q.job(stored), true, nil
+}
+
+// Peek yields the messages that are in a state, a page at a time, and changes nothing. It is no snapshot:
+// a message that moves meanwhile may be left out, or come twice.
+//
+// Ready messages come in the order of their delivery only in a queue that is first in, first out. Delayed ones
+// come by due time, leased ones by the end of their leases, and dead ones oldest first.
+func (q Queue[V]) Peek(ctx context.Context, state State) iter.Seq2[Job[V], error] {
+	return func(yield func(Job[V], error) bool) {
+		for request := (queuestore.PageRequest{State: string(state), Count: 16}); ; request.Count = queuestore.MaxPage {
+			page, err := q.store().Page(ctx, request)
+			if err != nil {
+				yield(Job[V]{}, err)
+				return
+			}
+			for _, stored := range page.Jobs {
+				if !yield(q.job(stored), nil) {
+					return
+				}
+			}
+			if request.After = page.Next; page.Next == "" {
+				return
+			}
+		}
 	}
 }
 
-// readJob returns a job with what its labels and its envelope say.
-func (q Queue[V]) readJob(id string, state State, millis, labels, sealed string) Job[V] {
-	j := Job[V]{ID: id, State: state, Time: time.UnixMilli(script.Int(millis)).UTC()}
-	j.Tenant, j.Key, j.Priority = parseLabels(labels)
-	var payload []byte
-	if j.Headers, _, payload, j.Err = envelope.Open(sealed); j.Err != nil {
-		return j
+// Abort ends a job that is waiting or running, in any process. If it returns true, no Ack of the job will
+// succeed and it is not tried again. The context of a running handler ends with ErrAborted. It returns
+// false if the job has ended or been aborted already.
+func (q Queue[V]) Abort(ctx context.Context, id string) (bool, error) {
+	return q.store().Found(ctx, "Abort", q.store().Abort(id))
+}
+
+func (q Queue[V]) job(s queuestore.Job) Job[V] {
+	j := Job[V]{
+		ID: s.ID, State: State(s.State), Attempt: s.Attempt, LastError: s.LastError, Progress: Progress(s.Progress), Time: s.Time,
+		Err: s.Err, Headers: s.Headers, Key: s.Key, Tenant: s.Tenant, Priority: s.Priority,
 	}
-	if value, err := core.Decode(q.codec, payload); err != nil {
-		j.Err = err
-	} else {
-		j.Value = value
+	if j.Err == nil {
+		j.Value, j.Err = decode(q.config.Codec, s.Payload)
 	}
 	return j
+}
+
+// decode returns the zero value with an error, whatever the codec has made of the bytes.
+func decode[V any](c codec.Codec[V], data []byte) (zero V, _ error) {
+	value, err := core.Decode(c, data)
+	if err != nil {
+		return zero, err
+	}
+	return value, nil
 }

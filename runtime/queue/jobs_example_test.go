@@ -15,7 +15,7 @@ import (
 func startSquaring() (q queue.Jobs[int, int], stop func()) {
 	server := must(embedded.Start())
 	c := must(runtime.New(server.Client()))
-	q = queue.NewJobs[int, int](c, runtime.Name{Object: "Squares"}, queue.Config[int]{Batches: true}, nil)
+	q = queue.NewJobs[int, int](c, runtime.Name{Object: "Squares"}, queue.Config[int]{Batches: true})
 	go func() {
 		_ = q.Work(context.Background(), func(_ context.Context, d *queue.Delivery[int]) (int, error) {
 			if d.Value < 0 {

@@ -22,7 +22,7 @@ func (t *rig) withResults(c config) queue.Jobs[int, string] {
 	if c.Lease == 0 {
 		c.Lease = time.Hour
 	}
-	return queue.NewJobs[int, string](t.client, jobs, c, nil)
+	return queue.NewJobs[int, string](t.client, jobs, c)
 }
 
 // onEmbedded returns a rig on an embedded server, and the way to move its clock.
@@ -213,7 +213,7 @@ func TestAWaiterLooksAgainOnlyForItsOwnJob(t *testing.T) {
 	must(q.OfferAll(r.ctx, upTo(50)))
 	id := must(q.Offer(r.ctx, 50))
 	looks, began := proxy.Count(redistest.Containing(id)), time.Now()
-	result := start(func() string { return must(queue.NewJobs[int, string](client, jobs, config{}, nil).Result(r.ctx, id)) })
+	result := start(func() string { return must(queue.NewJobs[int, string](client, jobs, config{}).Result(r.ctx, id)) })
 	r.awaitListener(jobsKey + "/ends")
 	for range 51 {
 		r.ok(q.Complete(r.ctx, must(q.Take(r.ctx)), "paid"))
@@ -229,7 +229,7 @@ func TestResultOutlastsLostAnnouncements(t *testing.T) {
 	q := r.withResults(config{})
 	id := must(q.Offer(r.ctx, 7))
 	proxy.DropMessages()
-	result := start(func() string { return must(queue.NewJobs[int, string](client, jobs, config{}, nil).Result(r.ctx, id)) })
+	result := start(func() string { return must(queue.NewJobs[int, string](client, jobs, config{}).Result(r.ctx, id)) })
 	r.awaitListener(jobsKey + "/ends")
 	r.ok(q.Complete(r.ctx, must(q.Take(r.ctx)), "paid"))
 	r.equal(await(r, result), "paid")
@@ -237,7 +237,7 @@ func TestResultOutlastsLostAnnouncements(t *testing.T) {
 
 func TestWorkGivesEachOfManyCallersItsOwnResult(t *testing.T) {
 	each(t, func(t *rig) {
-		q := t.withResults(config{Backoff: queue.NoBackoff, FairBy: queue.LabelOf(func(n int) int { return n % 3 })})
+		q := t.withResults(config{Backoff: queue.NoBackoff, FairBy: func(n int) any { return n % 3 }})
 		stop := work(t, q, func(ctx context.Context, d *delivery) (string, error) {
 			if d.Value%50 == 0 && d.Attempt == 1 {
 				return "a failed attempt's", errBoom
@@ -273,7 +273,7 @@ func TestAResultIsStoredWithItsCommitOrNotAtAll(t *testing.T) {
 		t.equal(must(q.Result(t.ctx, id)), "1")
 
 		must(q.Offer(t.ctx, 8))
-		other := queue.NewJobs[int, string](t.client, runtime.Name{Object: "Other"}, config{}, nil)
+		other := queue.NewJobs[int, string](t.client, runtime.Name{Object: "Other"}, config{})
 		t.equal(other.Complete(t.ctx, must(q.Take(t.ctx)), "") != nil, true)
 		t.equal(q.Complete(t.ctx, nil, "") != nil, true)
 	})
@@ -282,7 +282,7 @@ func TestAResultIsStoredWithItsCommitOrNotAtAll(t *testing.T) {
 func TestAResultObeysTheSizeLimit(t *testing.T) {
 	each(t, func(t *rig) {
 		const most = 64 << 10
-		q := queue.NewJobs[int, string](t.newClient(t.rdb, runtime.MaxValueSize(most)), jobs, config{}, nil)
+		q := queue.NewJobs[int, string](t.newClient(t.rdb, runtime.MaxValueSize(most)), jobs, config{})
 		var runs atomic.Int32
 		stop := work(t, q, func(_ context.Context, d *delivery) (string, error) {
 			runs.Add(1)
@@ -302,7 +302,7 @@ func TestAResultObeysTheSizeLimit(t *testing.T) {
 		d := must(q.Take(t.ctx))
 		t.fails(q.Complete(t.ctx, d, strings.Repeat("x", most+1)), runtime.ErrTooLarge)
 		t.ok(q.Complete(t.ctx, d, "x"))
-		t.fails(errOf(queue.NewJobs[int, int](t.client, jobs, config{}, nil).Result(t.ctx, id)), codec.ErrDecode)
+		t.fails(errOf(queue.NewJobs[int, int](t.client, jobs, config{}).Result(t.ctx, id)), codec.ErrDecode)
 	})
 }
 
@@ -377,7 +377,7 @@ func TestNothingAcknowledgesAnAbortedJob(t *testing.T) {
 
 func TestAnAbortedJobKeepsItsKeyUntilItsHandlerReturns(t *testing.T) {
 	each(t, func(t *rig) {
-		q := t.jobs(config{Dedupe: time.Hour, OrderBy: queue.LabelOf(func(int) string { return "k" })})
+		q := t.jobs(config{Dedupe: time.Hour, OrderBy: func(int) any { return "k" }})
 		for i, id := range []string{"running", "waiting", "last"} {
 			must(q.Offer(t.ctx, i, queue.ID(id)))
 		}

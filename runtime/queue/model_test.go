@@ -100,9 +100,6 @@ func (m *model) due(n int) (ready []message) {
 		}
 	}
 	slices.SortFunc(ready, func(a, b message) int { return cmp.Or(a.due-b.due, a.sequence-b.sequence) })
-	if again := slices.IndexFunc(ready, func(m message) bool { return m.attempts > 0 }); again >= 0 {
-		n = min(n, max(again, 1))
-	}
 	return ready[:min(n, len(ready))]
 }
 
@@ -288,7 +285,7 @@ func (r *trial) crash() {
 		return
 	}
 	d := r.held[r.IntN(len(r.held))]
-	if m := r.messages[d.ID]; m.holder == d {
+	if m := r.messages[d.ID]; m.holder == d && !d.Last() { // crash_test.go has the last attempts
 		m.expired = true
 		r.messages[d.ID] = m
 		r.expire(d.ID)

@@ -268,7 +268,7 @@ func TestBadHandlesFailEveryCall(t *testing.T) {
 			q.Consume(t.ctx, handler, queue.Concurrency(0)), q.Consume(t.ctx, handler, queue.ClaimAhead(-1)),
 			errOf(q.DeleteDead(t.ctx, queue.DeadLetter[int]{})),
 			queue.Topic[int]{}.Publish(t.ctx, 1), errOf(queue.Topic[int]{}.Group("a").Take(t.ctx)),
-			queue.Broadcast[int]{}.Publish(t.ctx, 1), queue.Route{}.Publish(t.ctx),
+			queue.Broadcast[int]{}.Publish(t.ctx, 1),
 		} {
 			if err == nil {
 				t.Errorf("bad call %d succeeded", i)

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rgen/rgen/internal/queueadmin"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -92,9 +92,9 @@ func TestAdminPagesAndCutsPayloads(t *testing.T) {
 		read := func(state string) {
 			t.Helper()
 			var got []string
-			for r := (queueadmin.PageRequest{State: state, Skip: 4, Count: 2, CutAt: 2}); ; r.Skip = 0 {
-				page := must(queueadmin.Of(q).Page(t.ctx, r))
-				for _, m := range page.Messages {
+			for r := (queuestore.PageRequest{State: state, Skip: 4, Count: 2, CutAt: 2}); ; r.Skip = 0 {
+				page := must(storeOf(q).Page(t.ctx, r))
+				for _, m := range page.Jobs {
 					t.equal(fmt.Sprint(m.Size, m.Headers), "30001 map[h:v]")
 					got = append(got, string(m.Payload))
 				}
@@ -119,13 +119,13 @@ func TestAdminFindsLargeTenantsAndLongLines(t *testing.T) {
 		must(q.OfferAll(t.ctx, slices.Repeat([]hook{{Tenant: "big one", Key: "slow"}}, 5)))
 		must(q.Take(t.ctx))
 		must(q.OfferAll(t.ctx, []hook{{Tenant: "small"}, {Tenant: "small"}, {Tenant: "tiny"}}))
-		t.equal(must(queueadmin.Of(q).Crowding(t.ctx, 2)), queueadmin.Crowding{
-			Tenants: []queueadmin.Tenant{{Name: "big one", Waiting: 5, Active: 1}, {Name: "small", Waiting: 2}},
-			Keys:    []queueadmin.Key{{Tenant: "big one", Name: "slow", Waiting: 5, Holder: holder}},
+		t.equal(must(storeOf(q).Crowding(t.ctx, 2)), queuestore.Crowding{
+			Tenants: []queuestore.Tenant{{Name: "big one", Waiting: 5, Active: 1}, {Name: "small", Waiting: 2}},
+			Keys:    []queuestore.Key{{Tenant: "big one", Name: "slow", Waiting: 5, Holder: holder}},
 		})
 
 		must(q.OfferAll(t.ctx, slices.Repeat([]hook{{Tenant: "flood"}}, 300)))
-		c := must(queueadmin.Of(q).Crowding(t.ctx, 1))
+		c := must(storeOf(q).Crowding(t.ctx, 1))
 		t.equal(fmt.Sprint(c.Sampled, c.Tenants), "true [{flood 300 0}]")
 	})
 }
@@ -138,19 +138,19 @@ func TestAdminActsOnDeadLettersInSteps(t *testing.T) {
 			t.ok(must(q.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
 		}
 		must(q.Schedule(t.ctx, "", time.Hour, queue.ID("0")))
-		admin := queueadmin.Of(q)
-		var steps []queueadmin.Totals
-		for totals, err := range admin.DeleteDead(t.ctx, queueadmin.Letters{IDs: []string{"6", "7", "none"}}) {
+		admin := storeOf(q)
+		var steps []queuestore.Totals
+		for totals, err := range admin.RemoveDead(t.ctx, queuestore.DiedBetween(time.Time{}, time.Time{}, []string{"6", "7", "none"}), false) {
 			steps = append(steps[:0], must(totals, err))
 		}
-		for totals, err := range admin.RequeueDead(t.ctx, queueadmin.Letters{UpTo: time.Unix(1, 0)}) {
+		for totals, err := range admin.RemoveDead(t.ctx, queuestore.DiedBetween(time.Time{}, time.Unix(1, 0), nil), true) {
 			steps = append(steps, must(totals, err))
 		}
-		for totals, err := range admin.RequeueDead(t.ctx, queueadmin.Letters{}) {
+		for totals, err := range admin.RemoveDead(t.ctx, queuestore.DiedBetween(time.Time{}, time.Time{}, nil), true) {
 			steps = append(steps, must(totals, err))
 		}
-		t.equal(steps, []queueadmin.Totals{{Done: 2}, {}, {Done: 3, Kept: 1}, {Done: 5, Kept: 1}})
-		t.equal(must(admin.RunNow(t.ctx, "0")), true)
+		t.equal(steps, []queuestore.Totals{{Done: 2}, {}, {Done: 3, Kept: 1}, {Done: 5, Kept: 1}})
+		t.equal(must(admin.Found(t.ctx, "RunNow", admin.Reschedule("0", ""))), true)
 		t.equal(t.counts(q), queue.Stats{Ready: 6, Dead: 1})
 	})
 }

@@ -11,49 +11,102 @@ import (
 	"context"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/consume"
 	"github.com/rgen/rgen/internal/engine/core"
-	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
 )
 
 // Queue hands each message to one consumer.
 type Queue[V any] struct {
-	engine *engine
-	codec  codec.Codec[V]
+	handle
+	config *Config[V] // with its codec
 }
 
-// New returns the handle of a queue.
+// handle gives a worker what it needs of a queue.
+type handle = consume.Handle
+
+// New returns the handle of a queue. From then on, Watermill finds the queue by its name.
 func New[V any](c *runtime.Client, name runtime.Name, config Config[V]) Queue[V] {
-	q := Queue[V]{newEngine(c, name, config.settings()), core.OrMsgpack(config.Codec)}
-	if mask := q.engine.mask; mask != 0 {
-		q.engine.placer = &placer[V]{mask, config.OrderBy, config.FairBy, config.PriorityBy, q.codec}
-	}
-	return q
+	return define(c, name, config, false)
 }
+
+func define[V any](c *runtime.Client, name runtime.Name, config Config[V], topic bool) Queue[V] {
+	config.Codec = core.OrMsgpack(config.Codec)
+	d := config.definition(config.Codec)
+	d.Topic = topic
+	store := queuestore.New((*core.Client)(c), core.Name(name), d)
+	store.Declare()
+	return newQueue(store, &config)
+}
+
+func newQueue[V any](store *queuestore.Queue, config *Config[V]) Queue[V] {
+	decode := func(l *consume.Lease, headers map[string]string, payload []byte) (err error) {
+		d := &Delivery[V]{ID: l.ID, Attempt: l.Attempt, Headers: headers, lease: l}
+		l.Attach(d, &d.Headers)
+		d.Value, err = core.Decode(config.Codec, payload)
+		return err
+	}
+	return Queue[V]{consume.NewHandle(consume.Feed{Queue: store, Decode: decode}), config}
+}
+
+// Of returns the instance of a queue or topic that has some params. Generated code calls it.
+func Of[H interface{ of([]runtime.Param) H }](defined H, params ...runtime.Param) H {
+	return defined.of(params)
+}
+
+func (q Queue[V]) of(params []runtime.Param) Queue[V] { return q.at(q.store().Of(params)) }
+
+// at returns a handle like this one for another stored queue.
+func (q Queue[V]) at(store *queuestore.Queue) Queue[V] {
+	feed := *consume.FeedOf(q)
+	feed.Queue = store
+	return Queue[V]{consume.NewHandle(feed), q.config}
+}
+
+// store returns the stored queue. That of a zero handle fails every call.
+func (q Queue[V]) store() *queuestore.Queue { return consume.FeedOf(q).Queue }
 
 // Offer adds a message and returns its id. If the queue is at its capacity, it waits for room.
 // The id is also returned with runtime.ErrOutcomeUnknown.
 func (q Queue[V]) Offer(ctx context.Context, value V, opts ...Option) (id string, err error) {
-	return first(send(ctx, q.core(), "Offer", q.codec, offer{wait: true}, opts, value))
+	return q.offer(ctx, "Offer", "", true, value, opts)
 }
 
 // TryOffer is Offer that returns ErrFull instead of waiting.
 func (q Queue[V]) TryOffer(ctx context.Context, value V, opts ...Option) (id string, err error) {
-	return first(send(ctx, q.core(), "TryOffer", q.codec, offer{}, opts, value))
+	return q.offer(ctx, "TryOffer", "", false, value, opts)
 }
 
 // OfferAll adds messages in order and returns their ids. They are sent in chunks, each of which is
 // atomic, so after an error it returns the ids of those that are certain to have been added.
 func (q Queue[V]) OfferAll(ctx context.Context, values []V, opts ...Option) (ids []string, err error) {
-	return send(ctx, q.core(), "OfferAll", q.codec, offer{wait: true, bulk: true}, opts, values...)
+	store := q.store()
+	err = store.Object.Do(ctx, "OfferAll", func(ctx context.Context) error {
+		messages, err := q.encodeAll(values, opts)
+		if err != nil {
+			return err
+		}
+		added, err := store.Add(ctx, queuestore.Offer{Wait: true}, messages)
+		for _, m := range messages[:added] {
+			ids = append(ids, m.ID)
+		}
+		return err
+	})
+	return ids, err
 }
 
 // Topic returns the name by which Watermill knows the queue.
-func (q Queue[V]) Topic() string { return q.core().label() }
+func (q Queue[V]) Topic() string { return q.store().Label() }
 
 // Codec returns the codec of the queue's values.
-func (q Queue[V]) Codec() codec.Codec[V] { return q.codec }
+func (q Queue[V]) Codec() codec.Codec[V] {
+	if q.config == nil {
+		return nil
+	}
+	return q.config.Codec
+}
 
 // Stats are the counts of a queue's messages by state.
 type Stats struct {
@@ -66,13 +119,25 @@ type Stats struct {
 }
 
 // Stats counts the messages by state.
-func (q Queue[V]) Stats(ctx context.Context) (Stats, error) { return q.core().stats(ctx, "Stats") }
+func (q Queue[V]) Stats(ctx context.Context) (Stats, error) {
+	s, err := q.store().Stats(ctx, "Stats")
+	return Stats(s), err
+}
 
 // Len returns the number of messages that are ready, delayed or leased.
 func (q Queue[V]) Len(ctx context.Context) (int, error) {
-	s, err := q.core().stats(ctx, "Len")
+	s, err := q.store().Stats(ctx, "Len")
 	return s.Ready + s.Delayed + s.Leased, err
 }
+
+// Pause stops all consumers from starting messages, until Resume. Running handlers finish, and Offer
+// goes on working. It is no error if the queue is paused already.
+//
+// While messages are leased it takes up to 200 ms, after which none that was claimed ahead can start.
+func (q Queue[V]) Pause(ctx context.Context) error { return q.store().Pause(ctx) }
+
+// Resume ends a pause, if there is one.
+func (q Queue[V]) Resume(ctx context.Context) error { return q.store().Resume(ctx) }
 
 // In returns the queue's writes as steps of an atomic commit.
 func (q Queue[V]) In(tx *runtime.Tx) Tx[V] { return Tx[V]{q, (*core.Tx)(tx)} }
@@ -85,25 +150,5 @@ type Tx[V any] struct {
 
 // Offer adds a message and returns its id. The commit fails with ErrDuplicate or ErrFull.
 func (t Tx[V]) Offer(value V, opts ...Option) (id string) {
-	return stage(t.tx, t.queue.core(), "Offer", t.queue.codec, offer{}, opts, value)
-}
-
-// core returns the engine. That of a zero handle fails every call.
-func (q Queue[V]) core() *engine {
-	if q.engine == nil {
-		return newEngine(nil, runtime.Name{}, settings{})
-	}
-	return q.engine
-}
-
-func (e *engine) stats(ctx context.Context, verb string) (Stats, error) {
-	reply, err := e.obj.Run(ctx, verb, script.Step{Op: statsOp, Keys: e.keys}, nil)
-	if err != nil {
-		return Stats{}, err
-	}
-	var n [6]int
-	for i, field := range script.Fields(reply) {
-		n[i] = int(script.Int(field))
-	}
-	return Stats{Ready: n[0], Delayed: n[1], Leased: n[2], Dead: n[3], Age: time.Duration(n[4]) * time.Millisecond, Paused: n[5] == 1}, nil
+	return t.stage("Offer", "", value, opts)
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	engine "github.com/rgen/rgen/internal/engine/consume"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -76,6 +79,15 @@ func (t *rig) jobs(c config) queue.Delayed[int] {
 		c.Lease = time.Hour
 	}
 	return queue.NewDelayed(t.client, jobs, c)
+}
+
+// storeOf returns a queue as the tools see it.
+func storeOf(q engine.Source) *queuestore.Queue { return engine.FeedOf(q).Queue }
+
+// resolve returns a queue as Watermill finds it.
+func (t *rig) resolve(label string) *queuestore.Queue {
+	q, _ := queuestore.Resolve((*core.Client)(t.client), label)
+	return q
 }
 
 // expire ends leases in Redis, as the death of their holder would.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -28,9 +29,9 @@ type hook struct {
 type hookConfig = queue.Config[hook]
 
 var (
-	byKey      = queue.LabelOf(func(h hook) string { return h.Key })
-	byTenant   = queue.LabelOf(func(h hook) string { return h.Tenant })
-	byPriority = queue.PriorityOf(func(h hook) int64 { return h.Priority })
+	byKey      = func(h hook) any { return h.Key }
+	byTenant   = func(h hook) any { return h.Tenant }
+	byPriority = func(h hook) int64 { return h.Priority }
 )
 
 // hooks is jobs for values that a queue can be scheduled by.
@@ -175,7 +176,7 @@ func TestLabelsComeFromFieldsOfAnyType(t *testing.T) {
 	each(t, func(t *rig) {
 		type name string
 		fields := []any{name("n"), -7, uint8(7), true, new("p"), (*int)(nil), netip.MustParseAddr("10.0.0.1"), time.Unix(0, 0).In(time.FixedZone("", 3600))}
-		q := t.jobs(config{OrderBy: queue.LabelOf(func(i int) any { return fields[i] })})
+		q := t.jobs(config{OrderBy: func(i int) any { return fields[i] }})
 		must(q.OfferAll(t.ctx, upTo(len(fields))))
 		var keys []string
 		for _, job := range peek(t, q.Queue, queue.StateReady) {
@@ -321,14 +322,11 @@ func TestEachGroupOfATopicSchedulesByItself(t *testing.T) {
 func TestRouteFindsTheFieldsInThePayload(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.hooks(hookConfig{OrderBy: byKey})
-		queue.Declare(t.client, q)
-		route := queue.Resolve(t.client, q.Topic())
+		route := t.resolve(q.Topic())
 		payload := func(h hook) []byte { return must(q.Codec().Marshal(h)) }
-		t.ok(route.Publish(t.ctx, queue.Message{Payload: payload(hook{Key: "k", N: 1})}, queue.Message{Payload: payload(hook{Key: "k", N: 2})}))
-		t.fails(route.Publish(t.ctx, queue.Message{Payload: []byte("\xc1")}), codec.ErrDecode)
-		raw := must(route.Join(t.ctx, "", queue.Config[[]byte]{}))
-		must(raw.Offer(t.ctx, payload(hook{Key: "k", N: 3})))
-		ds := must(raw.PollN(t.ctx, 3))
+		t.ok(route.Publish(t.ctx, queuestore.Message{Payload: payload(hook{Key: "k", N: 1})}, queuestore.Message{Payload: payload(hook{Key: "k", N: 2})}))
+		t.fails(route.Publish(t.ctx, queuestore.Message{Payload: []byte("\xc1")}), codec.ErrDecode)
+		ds := must(q.PollN(t.ctx, 3))
 		t.equal(len(ds), 1)
 		t.ok(ds[0].Ack(t.ctx))
 		t.starts(q.Queue, 2)

@@ -127,11 +127,11 @@ func (t *schedulingTrial) settle() {
 		t.fail(m, 0, true)
 	case how == 3:
 		nack(queue.Snooze(period / 2))
-		m.delivery, m.at, m.attempts, m.snoozed = nil, t.now+period/2, m.attempts-1, true
+		m.delivery, m.at, m.due, m.attempts, m.snoozed = nil, t.now+period/2, t.now+period/2, m.attempts-1, true
 	case how == 4 && !m.snoozed:
 		t.ok(d.Release(t.ctx))
 		m.delivery, m.at, m.attempts = nil, m.due, m.attempts-1
-	case how == 5: // its consumer dies
+	case how == 5 && !d.Last(): // its consumer dies; crash_test.go has the last attempts
 		t.expire(m.id)
 		t.fail(m, m.due, false)
 		t.passKeys()

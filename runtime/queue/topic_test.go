@@ -8,13 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
 func (t *rig) topic(c *runtime.Client, groups ...string) queue.Topic[int] {
-	return queue.NewTopic(c, jobs, config{Lease: time.Hour, Capacity: 1}, groups...)
+	return queue.NewTopic(c, jobs, config{Lease: time.Hour, Capacity: 1, Groups: groups})
 }
 
 func TestEachGroupHasItsOwnCopy(t *testing.T) {
@@ -133,7 +135,7 @@ func TestGroupLimits(t *testing.T) {
 		r.ok(topic.AddGroup(r.ctx, strconv.Itoa(g)))
 	}
 	r.fails(topic.AddGroup(r.ctx, "more"), runtime.ErrTooLarge)
-	r.ok(queue.Resolve(r.client, "Jobs").Publish(r.ctx, make([]queue.Message, 7)...))
+	r.ok(r.resolve("Jobs").Publish(r.ctx, make([]queuestore.Message, 7)...))
 	r.equal(r.counts(topic.Group("99")), queue.Stats{Ready: 7})
 }
 
@@ -141,31 +143,22 @@ func TestResolveFindsDeclaredObjectsWithTheirParams(t *testing.T) {
 	each(t, func(t *rig) {
 		name := runtime.Name{Object: "My Jobs", Slot: "s", SlotBy: "shop"}
 		c := config{Capacity: 2, MaxAttempts: 1, Lease: time.Hour}
-		queue.Declare(t.client, queue.New(t.client, name, c))
-		name.Params = []runtime.Param{runtime.ParamOf("shop", "a:b=c"), runtime.ParamOf("id", 7)}
-		q := queue.New(t.client, name, c)
+		c.Params = []string{"shop", "id"}
+		q := queue.Of(queue.New(t.client, name, c), runtime.ParamOf("shop", "a:b=c"), runtime.ParamOf("id", 7))
 		t.equal(q.Topic(), "My+Jobs:id=7:shop=a%3Ab%3Dc")
 
-		route := queue.Resolve(t.client, q.Topic())
-		t.equal(route.Declared(), true)
-		t.ok(route.Publish(t.ctx, queue.Message{Payload: []byte("1")}))
+		route := must(queuestore.Resolve((*core.Client)(t.client), q.Topic()))
+		t.ok(route.Publish(t.ctx, queuestore.Message{Payload: []byte("1")}))
 		t.equal(drain(t, q), []int{1})
 
-		must(q.OfferAll(t.ctx, []int{2, 3}))
-		raw := must(route.Join(t.ctx, "", queue.Config[[]byte]{Capacity: 100}))
-		t.fails(errOf(raw.TryOffer(t.ctx, nil)), queue.ErrFull)
-		d := must(raw.Take(t.ctx))
-		t.equal(string(d.Value), "2")
-		t.ok(d.Nack(t.ctx, errBoom))
-		t.ok(must(must(route.Join(t.ctx, "", queue.Config[[]byte]{MaxAttempts: 2, Backoff: time.Hour})).Take(t.ctx)).Nack(t.ctx, errBoom))
-		t.equal(t.counts(q), queue.Stats{Dead: 1, Delayed: 1})
+		joined := must(route.Join(t.ctx, "", queuestore.Settings{Capacity: 100, Backoff: time.Hour}))
+		t.equal([]any{joined.Capacity, joined.MaxAttempts, joined.Backoff}, []any{2, 1, time.Hour})
 
 		for want, err := range map[string]error{
-			"no consumer groups": errOf(route.Join(t.ctx, "billing", queue.Config[[]byte]{})),
-			"at least 100ms":     errOf(route.Join(t.ctx, "", queue.Config[[]byte]{Lease: 1})),
-			`the param "shop"`:   queue.Resolve(t.client, "My+Jobs:id=7").Publish(t.ctx, queue.Message{}),
-			"no client":          queue.Resolve(nil, "Jobs").Publish(t.ctx, queue.Message{}),
-			"no name":            queue.Resolve(t.client, "").Publish(t.ctx, queue.Message{}),
+			"no consumer groups": errOf(route.Join(t.ctx, "billing", queuestore.Settings{})),
+			"at least 100ms":     errOf(route.Join(t.ctx, "", queuestore.Settings{Lease: 1})),
+			`the param "shop"`:   t.resolve("My+Jobs:id=7").Publish(t.ctx, queuestore.Message{}),
+			"no name":            t.resolve("").Publish(t.ctx, queuestore.Message{}),
 		} {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
@@ -178,22 +171,23 @@ func TestResolveMakesATopicOfAnyOtherName(t *testing.T) {
 	each(t, func(t *rig) {
 		names := []string{"a b", "a+b", "a:b", "a:b=c", "a%3Ab%3Dc", "%", "{}", ":a=b"}
 		for i, name := range names {
-			route := queue.Resolve(t.client, name)
-			t.equal(route.Declared(), false)
-			t.ok(route.Publish(t.ctx, queue.Message{Payload: []byte(strconv.Itoa(i))}))
+			route, undeclared := queuestore.Resolve((*core.Client)(t.client), name)
+			t.equal(undeclared != nil, true)
+			t.ok(route.Publish(t.ctx, queuestore.Message{Payload: []byte(strconv.Itoa(i))}))
 		}
 		for i, name := range names {
-			q := must(queue.Resolve(t.client, name).Join(t.ctx, "g", queue.Config[[]byte]{}))
-			t.equal(drain(t, q), [][]byte{[]byte(strconv.Itoa(i))})
+			page := must(must(t.resolve(name).Join(t.ctx, "g", queuestore.Settings{})).Page(t.ctx, queuestore.PageRequest{State: "ready", Count: 9}))
+			t.equal([]any{len(page.Jobs), string(page.Jobs[0].Payload)}, []any{1, strconv.Itoa(i)})
 		}
 
 		// A publisher without the schema reaches a typed queue, with each message at its own time.
 		q := queue.New(t.client, runtime.Name{Object: "Jobs", Params: []runtime.Param{runtime.ParamOf("id", 7)}}, config{})
-		t.ok(queue.Resolve(t.client, q.Topic()).Publish(t.ctx,
-			queue.Message{Payload: []byte("1")},
-			queue.Message{Payload: []byte("2"), Delay: time.Hour},
-			queue.Message{Payload: []byte("3"), Due: time.Now().Add(time.Hour)},
-			queue.Message{Payload: []byte("4"), Delay: time.Hour, Due: time.Unix(1, 0)},
+		unaware, _ := queuestore.Resolve((*core.Client)(t.newClient(t.rdb)), q.Topic())
+		t.ok(unaware.Publish(t.ctx,
+			queuestore.Message{Payload: []byte("1")},
+			queuestore.Message{Payload: []byte("2"), When: queuestore.After(time.Hour)},
+			queuestore.Message{Payload: []byte("3"), When: queuestore.At(time.Now().Add(time.Hour))},
+			queuestore.Message{Payload: []byte("4"), When: queuestore.At(time.Unix(1, 0))},
 		))
 		t.equal(drain(t, q), []int{1, 4})
 		t.equal(t.counts(q), queue.Stats{Delayed: 2})
@@ -202,7 +196,7 @@ func TestResolveMakesATopicOfAnyOtherName(t *testing.T) {
 
 func TestOfferToAGroupThatNobodyCanTakeFromIsRefused(t *testing.T) {
 	each(t, func(t *rig) {
-		topic := queue.NewTopic(t.client, jobs, config{}, "billing")
+		topic := queue.NewTopic(t.client, jobs, config{Groups: []string{"billing"}})
 		t.fails(errOf(topic.Group("biling").Offer(t.ctx, 1)), queue.ErrNoGroup)
 		t.fails(topic.Group("biling").Pause(t.ctx), queue.ErrNoGroup)
 		t.fails(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { topic.Group("biling").In(tx).Offer(1) }), queue.ErrNoGroup)
@@ -217,7 +211,7 @@ func TestOfferToAGroupThatNobodyCanTakeFromIsRefused(t *testing.T) {
 
 func TestPublishStepsKeepTheirOrderAroundOtherSteps(t *testing.T) {
 	each(t, func(t *rig) {
-		topic := queue.NewTopic(t.client, jobs, config{}, "a", "b")
+		topic := queue.NewTopic(t.client, jobs, config{Groups: []string{"a", "b"}})
 		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
 			topic.In(tx).Publish(1)
 			topic.In(tx).Publish(2, queue.ID("x"))

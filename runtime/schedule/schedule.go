@@ -10,8 +10,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/consume"
 	"github.com/rgen/rgen/internal/engine/core"
-	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -61,7 +61,10 @@ func New(c *runtime.Client, name runtime.Name, config Config) Schedule {
 		Lease: config.Lease, MaxAttempts: config.MaxAttempts, Backoff: config.Backoff, MaxBackoff: config.MaxBackoff,
 		Timeout: config.Timeout, MaxActive: 1,
 	})
-	return Schedule{ticks, core.NewObject((*core.Client)(c), keyspace.Queue, core.Name(name)), config}
+	feed := consume.FeedOf(ticks)
+	s := Schedule{ticks, feed.Queue.Object, config}
+	feed.NewCompanion = func() (consume.Companion, error) { return newTicker(s) }
+	return s
 }
 
 // Consume offers the ticks as they fall due, and runs handler for each as queue.Queue.Consume does.
@@ -70,23 +73,7 @@ func New(c *runtime.Client, name runtime.Name, config Config) Schedule {
 // The ticks begin with the first consumer. Each one that starts installs its definition of the
 // schedule, and another takes over once no consumer with that definition has been seen for a lease.
 func (s Schedule) Consume(ctx context.Context, handler func(ctx context.Context, d *queue.Delivery[time.Time]) error, opts ...queue.ConsumeOption) error {
-	t, err := newTicker(s)
-	if err == nil && handler == nil {
-		err = errors.New("the handler is nil")
-	}
-	if err != nil {
-		return s.obj.Fail("Consume", err)
-	}
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	refused := make(chan error, 1)
-	go func() {
-		defer stop()
-		refused <- t.run(running)
-	}()
-	err = s.Queue.Consume(running, t.around(handler), opts...)
-	stop()
-	return cmp.Or(err, s.obj.Fail("Consume", <-refused))
+	return s.Queue.Consume(ctx, handler, opts...)
 }
 
 // Trigger offers an extra tick for the present time, and returns its id. It runs once no other does.

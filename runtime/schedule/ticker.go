@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/consume"
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/engine/script"
@@ -24,8 +25,6 @@ const (
 )
 
 var errOvertaken = errors.New("another consumer came first")
-
-type handler = func(context.Context, *queue.Delivery[time.Time]) error
 
 // ticker turns time into ticks for one consumer, which calls run and passes its handler through around.
 // All tickers race: the commit that offers a tick also moves the schedule's cursor past it, or does neither.
@@ -45,8 +44,8 @@ func newTicker(s Schedule) (*ticker, error) {
 	return &ticker{schedule: s, def: def, finished: notify.NewSignal(), busyPause: notify.Fallback}, cmp.Or(s.obj.Check(), err)
 }
 
-// run offers ticks until ctx ends. It fails only if Redis refuses it from the start, or the client closes.
-func (t *ticker) run(ctx context.Context) error {
+// Run offers ticks until ctx ends. It fails only if Redis refuses it from the start, or the client closes.
+func (t *ticker) Run(ctx context.Context) error {
 	o := &t.schedule.obj
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
@@ -192,10 +191,10 @@ func (t *ticker) describeSkipped(c calendar, first, last time.Time) error {
 	return fmt.Errorf("missed %d ticks, from %s to %s", n, spell(first), spell(last))
 }
 
-// around returns a handler that gives h its tick in the schedule's zone, and records when h returns.
-func (t *ticker) around(h handler) handler {
-	return func(ctx context.Context, d *queue.Delivery[time.Time]) error {
-		run := ""
+// Around returns a handler that gives h its tick in the schedule's zone, and records when h returns.
+func (t *ticker) Around(handle consume.Handler) consume.Handler {
+	return func(ctx context.Context, group []*consume.Lease) error {
+		d, run := group[0].Delivery.(*queue.Delivery[time.Time]), "" // only one is ever active
 		if d.Attempt == 1 {
 			if run = "extra"; d.ID == tickID(d.Value) {
 				run = strconv.FormatInt(d.Value.UnixMilli(), 10)
@@ -203,7 +202,7 @@ func (t *ticker) around(h handler) handler {
 		}
 		defer t.noteFinished(run)
 		d.Value = d.Value.In(t.def.zone)
-		return h(ctx, d)
+		return handle(ctx, group)
 	}
 }
 

@@ -14,8 +14,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/consume"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime/lock"
-	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/tests/bench/store"
 )
 
@@ -101,12 +102,12 @@ func backlogOf(delayed bool) func(*run, int) []string {
 		s, before := r.store(), r.stat("memory", "used_memory:")
 		q, due := s.Later, time.Now().Add(2*time.Second+time.Duration(n)*25*time.Microsecond)
 		add := func(int) { must(q.Offer(ctx, payload)) }
-		message := queue.Message{Payload: payload}
+		message := queuestore.Message{Payload: payload}
 		if delayed {
-			add, message.Due = func(int) { must(q.ScheduleAt(ctx, payload, due)) }, due
+			add, message.When = func(int) { must(q.ScheduleAt(ctx, payload, due)) }, queuestore.At(due)
 		}
 		for range n / 10_000 {
-			check(queue.Resolve(s.Client(), q.Topic()).Publish(ctx, slices.Repeat([]queue.Message{message}, 10_000)...))
+			check(consume.FeedOf(q).Queue.Publish(ctx, slices.Repeat([]queuestore.Message{message}, 10_000)...))
 		}
 		if stats := must(q.Stats(ctx)); delayed && stats.Delayed != n {
 			panic(fmt.Sprintf("the messages fell due before all were scheduled: %+v", stats))

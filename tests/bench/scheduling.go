@@ -134,7 +134,7 @@ func fanOutCost(r *run, n int) []string {
 		groups = append(groups, strconv.Itoa(i))
 	}
 	s := r.store()
-	events := queue.NewTopic(s.Client(), runtime.Name{Object: "Events"}, queue.Config[[]byte]{Codec: s.Jobs.Codec()}, groups...)
+	events := queue.NewTopic(s.Client(), runtime.Name{Object: "Events"}, queue.Config[[]byte]{Codec: s.Jobs.Codec(), Groups: groups})
 	check(events.Publish(ctx, payload))
 	many := timed(1, func() {
 		check(s.Atomic(ctx, func(tx *runtime.Tx) {

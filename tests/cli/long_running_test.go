@@ -91,7 +91,7 @@ func TestTheNameOfAGroupStaysOnItsLine(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	s, url := openShop(t, server), "--redis=redis://"+server.Addr()
-	paid := queue.NewTopic(s.client, plain("Paid"), queue.Config[string]{}, "billing")
+	paid := queue.NewTopic(s.client, plain("Paid"), queue.Config[string]{Groups: []string{"billing"}})
 	if err := paid.AddGroup(t.Context(), "x\nFORGED\x1b[2J\tend"); err != nil {
 		t.Fatal(err)
 	}

@@ -176,7 +176,7 @@ func (s *shop) fillQueues() {
 	s.check(unpaid.Offer(ctx, 8))
 	kill(s, unpaid.Queue, "too late")
 
-	paid := queue.NewTopic(c, plain("Paid"), queue.Config[order]{}, "billing", "email")
+	paid := queue.NewTopic(c, plain("Paid"), queue.Config[order]{Groups: []string{"billing", "email"}})
 	s.check(paid.AddGroup(ctx, "audit"))
 	s.check(paid.Publish(ctx, orderNumber(9)))
 	kill(s, paid.Group("billing"), "ledger is closed")
@@ -188,8 +188,8 @@ func (s *shop) fillJobs() {
 	ctx, c := s.tb.Context(), s.client
 	bills := queue.NewJobs[order, string](c, plain("Bills"), queue.Config[order]{
 		Lease: time.Hour, Batches: true,
-		FairBy: queue.LabelOf(func(o order) string { return o.SKU }), OrderBy: queue.LabelOf(func(o order) int64 { return o.ID }),
-	}, nil)
+		FairBy: func(o order) any { return o.SKU }, OrderBy: func(o order) any { return o.ID },
+	})
 	for _, id := range []string{"b1", "b2", "b3"} {
 		s.check(bills.Batch("may").Add(ctx, orderNumber(1), queue.ID(id)))
 	}

@@ -201,8 +201,10 @@ func newClient(rdb redis.UniversalClient, prefix string, lease time.Duration, op
 	c.Queue = queue.NewDelayed(rt, c.name("Queue"), queues)
 	jobs := queues
 	jobs.Batches = true
-	c.Jobs = queue.NewJobs[int64, int64](rt, c.name("Jobs"), jobs, nil)
-	c.Topic = queue.NewTopic(rt, c.name("Topic"), queues, "a", "b")
+	c.Jobs = queue.NewJobs[int64, int64](rt, c.name("Jobs"), jobs)
+	topics := queues
+	topics.Groups = []string{"a", "b"}
+	c.Topic = queue.NewTopic(rt, c.name("Topic"), topics)
 	c.Live = queue.NewBroadcast(rt, runtime.Name{Object: "Live"}, queue.BroadcastConfig[int64]{})
 	return c
 }

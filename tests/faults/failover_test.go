@@ -224,7 +224,7 @@ func TestOddNamesOnACluster(t *testing.T) {
 			what := fmt.Sprintf("%+v", name)
 			l := must(lock.NewMutex(c.Client, name, lock.Config{CounterTokens: true}).TryLock(ctx))
 			m := collection.NewNumericMap[string](c.Client, name, collection.Config[int64]{TTL: time.Hour})
-			topic := queue.NewTopic(c.Client, name, queue.Config[int64]{}, "g"+text)
+			topic := queue.NewTopic(c.Client, name, queue.Config[int64]{Groups: []string{"g" + text}})
 			check(c.Atomic(ctx, func(tx *runtime.Tx) {
 				l.Guard(tx)
 				m.In(tx).Add("k", 1)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/lock"
@@ -150,9 +152,8 @@ func (f *fixture) bareTopic() queue.Topic[int64] {
 	return queue.NewTopic(f.Client, f.client.name("Topic"), queue.Config[int64]{})
 }
 
-func (f *fixture) route() queue.Route {
-	queue.Declare(f.Client, f.bareTopic())
-	return queue.Resolve(f.Client, f.Topic.Topic())
+func (f *fixture) route() *queuestore.Queue {
+	return must(queuestore.Resolve((*core.Client)(f.Client), f.bareTopic().Topic()))
 }
 
 // leaveOrphans leaves four locks held by a client that is gone.
@@ -190,7 +191,7 @@ func TestEveryMutatingCallIsInTheTable(t *testing.T) {
 	}
 	types := []reflect.Type{
 		reflect.TypeFor[lock.Lease](), reflect.TypeFor[lock.Hold](), reflect.TypeFor[lock.Multi](),
-		reflect.TypeFor[queue.Delivery[int64]](), reflect.TypeFor[queue.Batch[int64]](), reflect.TypeFor[queue.Route](), reflect.TypeFor[runtime.Client](),
+		reflect.TypeFor[queue.Delivery[int64]](), reflect.TypeFor[queue.Batch[int64]](), reflect.TypeFor[runtime.Client](),
 	}
 	for field := range reflect.TypeFor[client]().Fields() {
 		if field.IsExported() && !field.Anonymous {

@@ -185,7 +185,7 @@ func TestCrowdWithLargeValuesKeepsScriptsShort(t *testing.T) {
 	list := collection.NewList(c.Client, c.name("Texts"), collection.ListConfig[string]{})
 	set := collection.NewSet[string](c.Client, c.name("Members"), collection.SetConfig{})
 	jobs := queue.New(c.Client, c.name("Jobs"), queue.Config[string]{Lease: longLease})
-	topic := queue.NewTopic(c.Client, c.name("News"), queue.Config[string]{Lease: longLease}, "a", "b", "c", "d")
+	topic := queue.NewTopic(c.Client, c.name("News"), queue.Config[string]{Lease: longLease, Groups: []string{"a", "b", "c", "d"}})
 	whole := func(got string, ok bool, err error) error {
 		if err == nil && (!ok || got != value) {
 			return fmt.Errorf("got %d bytes", len(got))

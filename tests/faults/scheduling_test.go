@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rgen/rgen/internal/queueadmin"
+	"github.com/rgen/rgen/internal/engine/consume"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/limit"
@@ -35,7 +36,7 @@ func tenantOf(message int64) int64 { return keyOf(message) / 2 }
 func (c *client) scheduled() queue.Delayed[int64] {
 	return queue.NewDelayed(c.Client, c.name("Scheduled"), queue.Config[int64]{
 		Lease: c.lease, Backoff: queue.NoBackoff, MaxAttempts: 1000, Dedupe: time.Hour,
-		OrderBy: queue.LabelOf(keyOf), FairBy: queue.LabelOf(tenantOf), PriorityBy: queue.PriorityOf(func(m int64) int64 { return m % 3 }),
+		OrderBy: func(m int64) any { return keyOf(m) }, FairBy: func(m int64) any { return tenantOf(m) }, PriorityBy: func(m int64) int64 { return m % 3 },
 		MaxActive: maxActive, TenantMaxActive: tenantMaxActive, Rate: limit.Per(startsPerSecond, time.Second),
 	})
 }
@@ -71,7 +72,7 @@ var schedulingFamilies = []family{
 		{"Delivery.Ack of a key", func(f *fixture) outcome { return out(f.delivery.Ack(f.ctx)) }, "", "[2 0 0 1] [8 2] false", frees},
 		{"Delayed.Pause", func(f *fixture) outcome { return out(f.scheduled().Pause(f.ctx)) }, "", "[2 0 1 1] [2 8] true", frees},
 		{"Admin.RequeueDead", func(f *fixture) (got outcome) {
-			for totals, err := range queueadmin.Of(f.scheduled()).RequeueDead(f.ctx, queueadmin.Letters{}) {
+			for totals, err := range consume.FeedOf(f.scheduled()).Queue.RemoveDead(f.ctx, queuestore.DiedBetween(time.Time{}, time.Time{}, nil), true) {
 				got = out(totals.Done, err)
 			}
 			return got

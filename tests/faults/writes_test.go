@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/lock"
@@ -285,8 +286,10 @@ var queueFamilies = []family{
 		{"Topic.Publish", func(f *fixture) outcome { return out(f.Topic.Publish(f.ctx, 2)) }, "", "[a b] 2 2", 0},
 		{"Topic.AddGroup", func(f *fixture) outcome { return out(f.bareTopic().AddGroup(f.ctx, "c")) }, "", "[a b c] 1 1", 0},
 		{"Topic.DeleteGroup", func(f *fixture) outcome { return out(f.Topic.DeleteGroup(f.ctx, "b")) }, "true", "[a] 1 0", frees},
-		{"Route.Publish", func(f *fixture) outcome { return out(f.route().Publish(f.ctx, queue.Message{Payload: []byte("2")})) }, "", "[a b] 2 2", 0},
-		{"Route.Join", func(f *fixture) outcome { return done(f.route().Join(f.ctx, "c", queue.Config[[]byte]{})) }, "", "[a b c] 1 1", 0},
+		{"Watermill.Publish", func(f *fixture) outcome {
+			return out(f.route().Publish(f.ctx, queuestore.Message{Payload: []byte("2")}))
+		}, "", "[a b] 2 2", 0},
+		{"Watermill.Join", func(f *fixture) outcome { return done(f.route().Join(f.ctx, "c", queuestore.Settings{})) }, "", "[a b c] 1 1", 0},
 	}},
 	{
 		func(f *fixture) {

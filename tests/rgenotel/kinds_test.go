@@ -59,7 +59,7 @@ func TestCacheHitsAndMisses(t *testing.T) {
 func TestPausedQueuesAndSnoozedHandlers(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		r, ctx := newRig(t, rdb), t.Context()
-		q := queue.New(r.client, named("Hooks"), queue.Config[int]{OrderBy: queue.LabelOf(func(int) string { return secret })})
+		q := queue.New(r.client, named("Hooks"), queue.Config[int]{OrderBy: func(int) any { return secret }})
 		_, err := r.telemetry.WatchQueue("Hooks", q)
 		r.check(err)
 		_, err = q.Offer(ctx, 1)
@@ -76,7 +76,7 @@ func TestJobsBatchesAndSchedules(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		r := newRig(t, rdb)
 		ctx, run := r.tracer.Start(t.Context(), "run")
-		bills := queue.NewJobs[int, int](r.client, named("Bills"), queue.Config[int]{Batches: true}, nil)
+		bills := queue.NewJobs[int, int](r.client, named("Bills"), queue.Config[int]{Batches: true})
 		r.check(bills.Batch(secret).Add(ctx, 1, queue.ID(secret)))
 		if seen := r.handleOne(t.Context(), bills.Queue, queue.Permanent(errors.New("no card"))); seen.TraceID() != run.SpanContext().TraceID() {
 			t.Error("a member of a batch lost its trace")

@@ -27,7 +27,7 @@ import (
 func TestMessagingFollowsTheConventions(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		r, ctx := newRig(t, rdb), t.Context()
-		topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{}, "billing", "email")
+		topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{Groups: []string{"billing", "email"}})
 		r.check(topic.Publish(ctx, 1))
 		r.handleOne(ctx, topic.Group("billing"), nil)
 		d, err := topic.Group("email").Take(ctx)
@@ -60,7 +60,7 @@ func TestMessagesAreCountedOnceEachWay(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		r, ctx := newRig(t, rdb), t.Context()
 		q := queue.New(r.client, named("Fulfil"), queue.Config[int]{})
-		topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{}, "billing", "email")
+		topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{Groups: []string{"billing", "email"}})
 		_, err := q.OfferAll(ctx, []int{1, 2, 3})
 		r.check(err)
 		r.check(r.client.Atomic(ctx, func(tx *runtime.Tx) {
@@ -114,7 +114,7 @@ func TestLabelsAreValidText(t *testing.T) {
 	t.Parallel()
 	r, ctx := newRig(t, embedded.ForTest(t).Client()), t.Context()
 	const group = "a\xff\nb"
-	topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{}, group)
+	topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{Groups: []string{group}})
 	r.check(topic.Publish(ctx, 1))
 	r.handleOne(ctx, topic.Group(group), nil)
 	_, err := r.telemetry.WatchQueue(group, topic.Group(group))

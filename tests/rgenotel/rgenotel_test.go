@@ -31,7 +31,7 @@ func TestTraceReachesTheHandler(t *testing.T) {
 		delayed := queue.NewDelayed(r.client, named("Unpaid"), queue.Config[int]{})
 		_, err = delayed.Schedule(ctx, 1, time.Millisecond)
 		r.check(err)
-		topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{}, "billing")
+		topic := queue.NewTopic(r.client, named("Paid"), queue.Config[int]{Groups: []string{"billing"}})
 		r.check(topic.Publish(ctx, 1))
 
 		for _, c := range []struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
@@ -48,8 +49,7 @@ func BenchmarkSubscribe(b *testing.B) {
 func BenchmarkConsume(b *testing.B) {
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
-	q, err := queue.Resolve(backlog(b), "bench").Join(ctx, "", queue.Config[[]byte]{})
-	must(b, err)
+	q := newQueue(backlog(b), "bench", queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
 	left := b.N
 	must(b, q.Consume(ctx, func(context.Context, *queue.Delivery[[]byte]) error {
 		if left--; left == 0 {

@@ -52,8 +52,7 @@ func TestCQRSWithTwoGroups(t *testing.T) {
 
 func TestTypedTopicSharesItsGroupsWithWatermill(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
-		paid := queue.NewTopic(c, runtime.Name{Object: "Paid"}, queue.Config[order]{}, "billing", "email")
-		queue.Declare(c, paid)
+		paid := queue.NewTopic(c, runtime.Name{Object: "Paid"}, queue.Config[order]{Groups: []string{"billing", "email"}})
 		must(t, paid.Publish(t.Context(), order{ID: 1}))
 		must(t, newPublisher(t, c).Publish(paid.Topic(), encoded(t, paid, "", order{ID: 2})))
 

@@ -115,8 +115,8 @@ func TestBriefDelaySetAgainIsNotEarly(t *testing.T) {
 
 func TestStrictChecksParams(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
-		queue.DeclareParams(c, queue.New(c, runtime.Name{Object: "Jobs"}, queue.Config[int]{}), "tenant", "region")
-		queue.DeclareParams(c, queue.New(c, runtime.Name{Object: "Fulfil"}, queue.Config[int]{}))
+		newQueue(c, "Jobs", queue.Config[int]{Params: []string{"tenant", "region"}})
+		newQueue(c, "Fulfil", queue.Config[int]{})
 		newQueue(c, "Old", queue.Config[int]{}) // as the first release's code declares one with params
 		pub, err := watermillredis.NewPublisher(watermillredis.PublisherConfig{Client: c, Strict: true}, nil)
 		must(t, err)

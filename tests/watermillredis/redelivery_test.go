@@ -127,7 +127,6 @@ func TestUUIDAndMetadataSurviveDelayNackAndDeath(t *testing.T) {
 func TestHandlersErrorSteersTheNack(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q := queue.NewDelayed(c, runtime.Name{Object: "Jobs"}, queue.Config[int]{Backoff: queue.NoBackoff, MaxAttempts: 3})
-		queue.Declare(c, q)
 		offer(t, q.Queue, 3)
 		router := newRouter(t)
 		router.AddConsumerHandler("fail", q.Topic(), newSubscriber(t, config{Client: c}), watermillredis.Handler(q, func(_ context.Context, n int) error {

@@ -19,8 +19,8 @@ import (
 )
 
 var (
-	bySKU = queue.LabelOf(func(o order) string { return o.SKU })
-	byID  = queue.PriorityOf(func(o order) int64 { return o.ID })
+	bySKU = func(o order) any { return o.SKU }
+	byID  = func(o order) int64 { return o.ID }
 )
 
 // publishOrders sends orders that are named like "a1", for the SKU and the id.
@@ -39,12 +39,11 @@ var sources = map[string]func(*runtime.Client, string, queue.Config[order]) (wat
 	},
 	"Instance": func(c *runtime.Client, name string, config queue.Config[order]) (watermillredis.Source[order], string) {
 		config.Codec = codec.JSON[order]()
-		queue.DeclareParams(c, queue.New(c, runtime.Name{Object: name}, config), "shop")
 		return queue.New(c, runtime.Name{Object: name, Params: []runtime.Param{runtime.ParamOf("shop", 7)}}, config), ""
 	},
 	"Topic": func(c *runtime.Client, name string, config queue.Config[order]) (watermillredis.Source[order], string) {
-		topic := queue.NewTopic(c, runtime.Name{Object: name}, config, "billing", "email")
-		queue.Declare(c, topic)
+		config.Groups = []string{"billing", "email"}
+		topic := queue.NewTopic(c, runtime.Name{Object: name}, config)
 		return topic, "email"
 	},
 }

@@ -78,9 +78,7 @@ func subscribe(tb testing.TB, config watermillredis.SubscriberConfig, topic stri
 
 // newQueue declares a queue as generated code does.
 func newQueue[V any](c *runtime.Client, name string, config queue.Config[V]) queue.Queue[V] {
-	q := queue.New(c, runtime.Name{Object: name}, config)
-	queue.Declare(c, q)
-	return q
+	return queue.New(c, runtime.Name{Object: name}, config)
 }
 
 func encoded[V any](tb testing.TB, to watermillredis.Source[V], uuid string, value V) *message.Message {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/limit"
 	"github.com/rgen/rgen/runtime/localcache"
@@ -18,7 +17,7 @@ import (
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
 // file: upgrade rgen and generate again.
-const _ = runtime.GeneratedCodeV1
+const _ = runtime.GeneratedCodeV2
 
 // Event is a value in Redis. Its fields are stored under the names in their
 // tags.
@@ -90,20 +89,18 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Hooks = queue.New[Event](client, runtime.Name{Object: "Hooks", Slot: "hooks"}, queue.Config[Event]{
 		MaxAttempts:     12,
 		Backoff:         20 * time.Millisecond,
-		OrderBy:         queue.LabelOf(func(v Event) string { return v.Endpoint }),
-		FairBy:          queue.LabelOf(func(v Event) string { return v.Tenant }),
+		OrderBy:         func(v Event) any { return v.Endpoint },
+		FairBy:          func(v Event) any { return v.Tenant },
 		TenantMaxActive: 4,
-		PriorityBy:      queue.PriorityOf(func(v Event) int64 { return queue.Rank(v.Urgent) }),
+		PriorityBy:      func(v Event) int64 { return queue.Rank(v.Urgent) },
 		MaxActive:       12,
 		Rate:            limit.Per(150, time.Second),
 		Timeout:         5 * time.Second,
 	})
-	queue.DeclareParams(client, s.Hooks)
 	s.Bills = queue.NewJobs[Bill, Invoice](client, runtime.Name{Object: "Bills", Slot: "hooks"}, queue.Config[Bill]{
-		OrderBy: queue.LabelOf(func(v Bill) string { return v.Tenant }),
+		OrderBy: func(v Bill) any { return v.Tenant },
 		Batches: true,
-	}, codec.Msgpack[Invoice]())
-	queue.DeclareParams(client, s.Bills)
+	})
 	s.Billing = schedule.New(client, runtime.Name{Object: "Billing"}, schedule.Config{Every: 2 * time.Second})
 	s.Endpoints = collection.NewMap[string, string](client, runtime.Name{Object: "Endpoints"}, collection.Config[string]{LocalCache: localcache.New(1000, 0)})
 	s.Revenue = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Revenue", Slot: "hooks"}, collection.Config[int64]{})

@@ -19,6 +19,9 @@ func NewParam(name, text string, err error) Param {
 	return Param{param: keyspace.Param{Name: name, Value: text}, err: err}
 }
 
+// ParamName returns the name of a param.
+func ParamName(p Param) string { return p.param.Name }
+
 // Name has the fields of runtime.Name, which converts to it.
 type Name struct {
 	Object string

@@ -72,9 +72,10 @@ var stopped error
 // Context ends when the lease does, or one of those that it is within.
 func (l *Lease) Context() context.Context { return &l.ctx }
 
-// UntilLost returns a context like the lease's own, but which outlives Stop. The caller must cancel it.
-func (l *Lease) UntilLost() *Context {
-	return &Context{parent: l.ctx.parent, leases: l.self[:], detached: true, untilLost: true}
+// UntilLost returns a context like the lease's own, but which outlives Stop, and also ends with the
+// loss of any of the others. The caller must cancel it.
+func (l *Lease) UntilLost(others ...*Lease) *Context {
+	return &Context{parent: l.ctx.parent, leases: append(l.self[:], others...), detached: true, untilLost: true}
 }
 
 // Holder returns what the lease was started with.

@@ -33,17 +33,17 @@ const (
 // A Variant is one runtime handle that an object of some kind can become.
 // Generated code builds it as
 //
-//	Package.Constructor[key, value, score or result](client, name, Before, Config{...}, After...)
+//	Package.Constructor[key, value, score or result](client, name, Before, Config{...})
 type Variant struct {
 	Noun                                 string // "read-write lock"
 	Package, Handle, Constructor, Config string // Package is below runtime/
 	Family                               Family
 	Key                                  string // the kind, as Redis keys spell it
-	Before, After                        string // options passed as arguments
+	Before                               string // an option that is passed as an argument
 
-	Calls    []Call // what a wrapper offers besides Of
-	Declared bool   // New passes the handle to Package.DeclareParams
-	Quorum   bool   // New insists on runtime.Quorum
+	Calls   []Call // what a wrapper offers besides Of
+	Defined bool   // New makes the handle once, and Package.Of binds its params
+	Quorum  bool   // New insists on runtime.Quorum
 
 	// The option When selects the variant: by being set to Equals, or, if that
 	// is nil, by being set at all.

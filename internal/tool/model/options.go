@@ -111,7 +111,7 @@ var (
 		Doc: "Where fencing tokens come from: the server's clock (the default), or a counter kept for good.",
 	}
 
-	optGroups        = &Option{Name: "groups", Syntax: Names{}, Doc: "Makes the topic durable, with a queue for each group. More groups can join at run time."}
+	optGroups        = &Option{Name: "groups", Syntax: Names{}, Field: "Groups", Doc: "Makes the topic durable, with a queue for each group. More groups can join at run time."}
 	optDeliveryLease = &Option{Name: "lease", Syntax: Duration{Least: minLease}, Field: "Lease", Doc: "How long a delivery outlives a dead consumer. Default 15s."}
 	optCapacity      = &Option{Name: "capacity", Syntax: Count{Most: math.MaxInt32}, Field: "Capacity", Doc: "The most messages the queue holds. Without it there is no limit."}
 	optMaxBackoff    = &Option{Name: "max_backoff", Syntax: Duration{Least: time.Millisecond}, Field: "MaxBackoff", Doc: "The longest wait before a retry. Default 5m."}

@@ -46,7 +46,7 @@ func collection(noun, key, handle, config string) []*Variant {
 func queues(noun, handle, constructor string) []*Variant {
 	plain := Variant{
 		Noun: noun, Family: Queues, Key: keyspace.Queue,
-		Package: "queue", Handle: handle, Constructor: constructor, Config: "Config", Declared: true,
+		Package: "queue", Handle: handle, Constructor: constructor, Config: "Config", Defined: true,
 	}
 	jobs := plain
 	jobs.When, jobs.Handle, jobs.Constructor = "result", "Jobs", "NewJobs"
@@ -195,7 +195,7 @@ var Kinds = []*Kind{
 			{
 				Noun: "durable topic", When: "groups", Family: Queues, Key: keyspace.Queue,
 				Package: "queue", Handle: "Topic", Constructor: "NewTopic", Config: "Config",
-				After: "groups", Declared: true,
+				Defined: true,
 			},
 			{
 				Noun: "broadcast topic", Family: Broadcasts, Key: keyspace.Broadcast,

@@ -3,7 +3,6 @@ package oncall
 import (
 	"context"
 
-	"github.com/rgen/rgen/internal/queueadmin"
 	"github.com/rgen/rgen/internal/tool/model"
 )
 
@@ -44,7 +43,7 @@ type Breakdown struct {
 func (h QueueHandle) Breakdown(ctx context.Context, n int) (b Breakdown, err error) {
 	o := h.Target.Object
 	if o.FairBy != nil || o.OrderBy != nil {
-		crowding, err := queueadmin.Of(h.queue).Crowding(ctx, n)
+		crowding, err := h.queue.Crowding(ctx, n)
 		if err != nil {
 			return b, h.session.explain(err)
 		}
@@ -81,12 +80,7 @@ func (h QueueHandle) batches(ctx context.Context, n int) (all []Batch, _ error) 
 		if err != nil {
 			return nil, err
 		}
-		b := Batch{ID: status.ID, State: "open", Total: status.Total, Done: status.Done, Dead: status.Dead, Aborted: status.Aborted}
-		if status.Ended {
-			b.State = "ended"
-		} else if status.Sealed {
-			b.State = "sealed"
-		}
+		b := Batch{ID: status.ID, State: status.Stage(), Total: status.Total, Done: status.Done, Dead: status.Dead, Aborted: status.Aborted}
 		if all = append(all, b); len(all) == n {
 			break
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/tool/model"
 )
 
@@ -47,24 +48,13 @@ type sighting struct {
 	earlier *redis.IntCmd // how many keys exist by which the instance is counted in place of this one
 }
 
-// queueAnchors are the parts of which any makes a queue exist. The first that it has counts it.
-var queueAnchors = []string{"", "groups", "dead", "paused", "schedule", "records", endedPart}
-
-// ownPart strips from a part of a key what names a topic's group, or the queue of ended batches.
-func ownPart(part string) string {
-	if strings.HasPrefix(part, "group:") || strings.HasPrefix(part, endedPart) {
-		_, part, _ = strings.Cut(part, "/")
-	}
-	return part
-}
-
 // telling reports whether a part of an object's keys is worth a look.
 func telling(o *model.Object, part string, deadOnly bool) bool {
 	switch {
 	case deadOnly:
-		return ownPart(part) == "dead"
+		return keyspace.OwnPart(part) == keyspace.QueueDead
 	case belongs(o, QueueFamilies):
-		return slices.Contains(queueAnchors, ownPart(part))
+		return slices.Contains(keyspace.QueueAnchors, keyspace.OwnPart(part))
 	}
 	return part == "" || part == "waiters"
 }
@@ -82,15 +72,15 @@ func (k *sighting) ask(ctx context.Context, pipe redis.Pipeliner) {
 	if k.part == "waiters" {
 		command = "zcard"
 	} else if belongs(k.object, QueueFamilies) {
-		command = map[string]string{"": "hlen", "dead": "xlen"}[ownPart(k.part)]
+		command = map[string]string{"": "hlen", "dead": "xlen"}[keyspace.OwnPart(k.part)]
 	}
 	if command != "" {
 		k.size = redis.NewIntCmd(ctx, command, k.key)
 		_ = pipe.Process(ctx, k.size) // it only queues
 	}
-	if at := slices.Index(queueAnchors, k.part); at > 0 {
+	if at := slices.Index(keyspace.QueueAnchors, k.part); at > 0 {
 		keys := []string{k.main}
-		for _, part := range queueAnchors[1:at] {
+		for _, part := range keyspace.QueueAnchors[1:at] {
 			keys = append(keys, k.main+"/"+part)
 		}
 		k.earlier = pipe.Exists(ctx, keys...)
@@ -108,11 +98,11 @@ func (k *sighting) addTo(totals *Totals) int {
 			return weightUnreadable
 		}
 	}
-	switch part := ownPart(k.part); {
-	case part == "dead" && size > 0:
+	switch part := keyspace.OwnPart(k.part); {
+	case part == keyspace.QueueDead && size > 0:
 		totals.Dead += size
 		return weightDead + size
-	case part == "paused":
+	case part == keyspace.QueuePaused:
 		totals.Paused++
 		return weightPaused
 	case part == "waiters":

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rgen/rgen/internal/queueadmin"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/tool/phrase"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 // Pause stops all consumers from starting messages.
@@ -18,7 +17,7 @@ func (h QueueHandle) Resume(ctx context.Context) error { return h.session.explai
 
 // Abort ends a job that is waiting or running. It is an error if there is none.
 func (h QueueHandle) Abort(ctx context.Context, id string) error {
-	was, err := h.queue.Abort(ctx, id)
+	was, err := h.queue.Found(ctx, "Abort", h.queue.Abort(id))
 	if err == nil && !was {
 		return fmt.Errorf("%s has no job %s that is waiting or running", h, phrase.Quote(id))
 	}
@@ -27,8 +26,8 @@ func (h QueueHandle) Abort(ctx context.Context, id string) error {
 
 // AbortBatch seals a batch, and aborts the members that have not ended.
 func (h QueueHandle) AbortBatch(ctx context.Context, id string) error {
-	err := h.queue.Batch(id).Abort(ctx)
-	if errors.Is(err, queue.ErrNotFound) {
+	err := queuestore.Batch{Queue: h.queue, ID: id}.Abort(ctx)
+	if errors.Is(err, queuestore.ErrNotFound) {
 		return fmt.Errorf("%s has no batch %s", h, phrase.Quote(id))
 	}
 	return h.session.explain(err)
@@ -36,7 +35,7 @@ func (h QueueHandle) AbortBatch(ctx context.Context, id string) error {
 
 // RunNow makes a waiting message due. It is an error if there is none.
 func (h QueueHandle) RunNow(ctx context.Context, id string) error {
-	was, err := queueadmin.Of(h.queue).RunNow(ctx, id)
+	was, err := h.queue.Found(ctx, "RunNow", h.queue.Reschedule(id, ""))
 	if err == nil && !was {
 		return fmt.Errorf("%s has no message %s that is waiting", h, phrase.Quote(id))
 	}

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
-	"github.com/rgen/rgen/internal/queueadmin"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/tool/phrase"
 )
 
@@ -38,7 +37,7 @@ type DeadQueue struct {
 	QueueHandle
 	Count int
 
-	spans []queueadmin.Letters
+	spans []queuestore.Letters
 	found []Message // by their ids
 }
 
@@ -96,16 +95,16 @@ func (d *DeadLetters) add(ctx context.Context, h QueueHandle) error {
 			return err
 		}
 	}
-	q := DeadQueue{QueueHandle: h, Count: counts.Dead, spans: []queueadmin.Letters{{UpTo: until}}}
+	q := DeadQueue{QueueHandle: h, Count: counts.Dead, spans: []queuestore.Letters{queuestore.DiedBetween(time.Time{}, until, nil)}}
 	if ids := d.filter.IDs; d.filter.Exact {
-		q.Count, q.spans = len(ids), []queueadmin.Letters{{From: until, UpTo: until, IDs: ids}}
+		q.Count, q.spans = len(ids), []queuestore.Letters{queuestore.DiedBetween(until, until, ids)}
 	} else if len(ids) > 0 {
 		if q.found, err = h.lettersByID(ctx, ids, Page{Limit: everything, CutAt: d.filter.CutAt}, until); err != nil {
 			return err
 		}
 		q.Count, q.spans = len(q.found), nil
 		for _, m := range slices.CompactFunc(slices.Clone(q.found), func(a, b Message) bool { return a.Time.Equal(b.Time) }) {
-			q.spans = append(q.spans, queueadmin.Letters{From: m.Time, UpTo: m.Time, IDs: ids})
+			q.spans = append(q.spans, queuestore.DiedBetween(m.Time, m.Time, ids))
 		}
 	}
 	d.Queues, d.Count, d.Until = append(d.Queues, q), d.Count+q.Count, until
@@ -135,7 +134,7 @@ func (d *DeadLetters) List(ctx context.Context, q DeadQueue, limit int) ([]Messa
 // Requeue puts the letters at the end of their queues, and returns how many, after an error too. One
 // whose id is in use there stays dead, which is an error. Progress may be nil.
 func (d *DeadLetters) Requeue(ctx context.Context, progress func(done int)) (int, error) {
-	totals, err := d.each(ctx, queueadmin.Admin.RequeueDead, progress)
+	totals, err := d.each(ctx, true, progress)
 	if err == nil && totals.Kept > 0 {
 		err = fmt.Errorf("%d stayed dead, because a message with the same id is in the queue", totals.Kept)
 	}
@@ -144,19 +143,17 @@ func (d *DeadLetters) Requeue(ctx context.Context, progress func(done int)) (int
 
 // Purge is Requeue that deletes the letters.
 func (d *DeadLetters) Purge(ctx context.Context, progress func(done int)) (int, error) {
-	totals, err := d.each(ctx, queueadmin.Admin.DeleteDead, progress)
+	totals, err := d.each(ctx, false, progress)
 	return totals.Done, err
 }
 
-type bulkCall func(queueadmin.Admin, context.Context, queueadmin.Letters) iter.Seq2[queueadmin.Totals, error]
-
 // each stops only between steps when ctx ends, so that the count is exact.
-func (d *DeadLetters) each(ctx context.Context, act bulkCall, progress func(done int)) (sum queueadmin.Totals, _ error) {
+func (d *DeadLetters) each(ctx context.Context, requeue bool, progress func(done int)) (sum queuestore.Totals, _ error) {
 	for _, q := range d.Queues {
 		for _, span := range q.spans {
 			before := sum
-			for totals, err := range act(queueadmin.Of(q.queue), context.WithoutCancel(ctx), span) {
-				sum = queueadmin.Totals{Done: before.Done + totals.Done, Kept: before.Kept + totals.Kept}
+			for totals, err := range q.queue.RemoveDead(context.WithoutCancel(ctx), span, requeue) {
+				sum = queuestore.Totals{Done: before.Done + totals.Done, Kept: before.Kept + totals.Kept}
 				if err != nil {
 					return sum, q.session.explain(err)
 				}

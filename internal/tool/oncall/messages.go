@@ -8,9 +8,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/rgen/rgen/internal/queueadmin"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/tool/model"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 // A Message is a message in any state.
@@ -37,17 +36,17 @@ func (p Progress) String() string { return fmt.Sprintf("%d of %d", p.Done, p.Tot
 
 // Ended reports whether the message is only remembered.
 func (m Message) Ended() bool {
-	return m.State == string(queue.StateDone) || m.State == string(queue.StateAborted)
+	return m.State == queuestore.Done || m.State == queuestore.Aborted
 }
 
 // When words the message's time.
 func (m Message) When() string {
-	switch queue.State(m.State) {
-	case queue.StateLeased:
+	switch m.State {
+	case queuestore.Leased:
 		return m.In.String() + " of lease left"
-	case queue.StateReady, queue.StateDelayed:
+	case queuestore.Ready, queuestore.Delayed:
 		return "due " + m.In.Relative()
-	case queue.StateDead:
+	case queuestore.Dead:
 		return "died " + m.In.String() + " ago"
 	}
 	if m.In > 0 {
@@ -58,7 +57,7 @@ func (m Message) When() string {
 
 var errEnvelope = errors.New("not an envelope of this version of rgen")
 
-func (h QueueHandle) message(stored queueadmin.Message, now time.Time) Message {
+func (h QueueHandle) message(stored queuestore.Job, now time.Time) Message {
 	m := Message{
 		ID: stored.ID, State: stored.State, Attempts: stored.Attempt, Time: stored.Time, In: Millis(stored.Time.Sub(now)),
 		Reason: stored.LastError, Headers: stored.Headers, Value: decodeStart(h.values, stored.Payload, stored.Size),
@@ -77,21 +76,21 @@ func (h QueueHandle) message(stored queueadmin.Message, now time.Time) Message {
 
 // stored yields a page of the messages in a state, as Redis has them. With page.CutAt it takes at most
 // that many script runs, so huge messages make it a short one.
-func (h QueueHandle) stored(ctx context.Context, state string, page Page, runs int) iter.Seq2[queueadmin.Message, error] {
-	return func(yield func(queueadmin.Message, error) bool) {
-		request := queueadmin.PageRequest{State: state, Skip: page.Skip, Count: page.Limit, CutAt: page.CutAt}
+func (h QueueHandle) stored(ctx context.Context, state string, page Page, runs int) iter.Seq2[queuestore.Job, error] {
+	return func(yield func(queuestore.Job, error) bool) {
+		request := queuestore.PageRequest{State: state, Skip: page.Skip, Count: page.Limit, CutAt: page.CutAt}
 		for ; request.Count > 0 && (runs > 0 || page.CutAt == 0); runs-- {
-			found, err := queueadmin.Of(h.queue).Page(ctx, request)
+			found, err := h.queue.Page(ctx, request)
 			if err != nil {
-				yield(queueadmin.Message{}, h.session.explain(err))
+				yield(queuestore.Job{}, h.session.explain(err))
 				return
 			}
-			for _, m := range found.Messages {
+			for _, m := range found.Jobs {
 				if !yield(m, nil) {
 					return
 				}
 			}
-			if request.After, request.Skip, request.Count = found.Next, 0, request.Count-len(found.Messages); found.Next == "" {
+			if request.After, request.Skip, request.Count = found.Next, 0, request.Count-len(found.Jobs); found.Next == "" {
 				return
 			}
 		}
@@ -121,11 +120,11 @@ func (h QueueHandle) LookUp(ctx context.Context, id string, page Page) ([]Messag
 	if err != nil {
 		return nil, h.session.explain(err)
 	}
-	job, ok, err := queueadmin.Of(h.queue).Job(ctx, id, page.CutAt)
+	job, ok, err := h.queue.Job(ctx, queuestore.LookUp{ID: id, CutAt: page.CutAt, WithResult: true})
 	if err != nil {
 		return nil, h.session.explain(err)
 	}
-	if !ok || job.State == string(queue.StateDead) {
+	if !ok || job.State == queuestore.Dead {
 		if letters, err := h.lettersByID(ctx, []string{id}, page, now); err != nil || len(letters) > 0 || !ok {
 			return letters, err
 		}
@@ -139,7 +138,7 @@ func (h QueueHandle) lettersByID(ctx context.Context, ids []string, page Page, n
 	for _, id := range ids {
 		wanted[id] = true
 	}
-	for m, err := range h.stored(ctx, string(queue.StateDead), page, max(page.Limit/100, 1)) {
+	for m, err := range h.stored(ctx, queuestore.Dead, page, max(page.Limit/100, 1)) {
 		if err != nil {
 			return nil, err
 		}

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rgen/rgen/internal/format/keyspace"
-	"github.com/rgen/rgen/internal/queueadmin"
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/tool/model"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 // States are those in which a queue holds messages.
@@ -18,9 +17,6 @@ var States = []string{"leased", "ready", "delayed", "dead"}
 
 // BatchesGroup is the group under which the queue of a queue's ended batches is shown.
 const BatchesGroup = "batches"
-
-// endedPart is what the main key of that queue adds to its parent's.
-const endedPart = "ended"
 
 // Queue is the state of a queue, or of one group of a topic.
 type Queue struct {
@@ -51,7 +47,7 @@ type QueueHandle struct {
 	Key    string
 
 	session *Session
-	queue   queue.Queue[[]byte]
+	queue   *queuestore.Queue
 	values  *model.Object // says how its messages are decoded
 }
 
@@ -64,20 +60,22 @@ func (h QueueHandle) String() string {
 
 // handles returns an instance's queues. Those of a topic are for the groups in the schema and in Redis.
 func (s *Session) handles(ctx context.Context, t Target) ([]QueueHandle, error) {
-	config, key := queue.Config[[]byte]{Codec: raw}, t.key(s.config.Prefix)
-	own := QueueHandle{Target: t, Key: key, session: s, queue: queue.New(s.client, t.name(), config), values: t.Object}
+	stored := queuestore.New((*core.Client)(s.client), core.Name(t.name()), queuestore.Definition{Topic: t.Object.Variant.Handle == "Topic", Groups: t.Object.Groups})
+	handle := func(group *string, q *queuestore.Queue, values *model.Object) QueueHandle {
+		return QueueHandle{t, group, q.Object.Key, s, q, values}
+	}
+	own := handle(nil, stored, t.Object)
 	switch {
 	case t.Object.Variant.Family == model.Schedules:
 		own.values = holding(&model.Type{Form: model.Imported, Package: "time", Name: "Time"}, model.Codec{})
 		return []QueueHandle{own}, nil
 	case hasBatches(t.Object):
-		ended := QueueHandle{t, new(BatchesGroup), key + "/" + endedPart, s, queueadmin.Of(own.queue.Batches()).Raw().(queue.Queue[[]byte]), holding(nil, model.Codec{Name: model.Raw})}
+		ended := handle(new(BatchesGroup), stored.EndedBatches(), holding(nil, model.Codec{Name: model.Raw}))
 		return []QueueHandle{own, ended}, nil
-	case t.Object.Variant.Handle != "Topic":
+	case !stored.Topic:
 		return []QueueHandle{own}, nil
 	}
-	topic := queue.NewTopic(s.client, t.name(), config, t.Object.Groups...)
-	registered, err := topic.Groups(ctx)
+	registered, err := stored.RegisteredGroups(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -92,9 +90,7 @@ func (s *Session) handles(ctx context.Context, t Target) ([]QueueHandle, error) 
 	}
 	handles := make([]QueueHandle, len(names))
 	for i, name := range names {
-		if handles[i] = (QueueHandle{t, &name, key, s, topic.Group(name), t.Object}); name != "" {
-			handles[i].Key += "/group:" + keyspace.Escape(name)
-		}
+		handles[i] = handle(&name, stored.Group(name), t.Object)
 	}
 	return handles, nil
 }
@@ -147,7 +143,7 @@ func groupNames(handles []QueueHandle) string {
 }
 
 func (h QueueHandle) counts(ctx context.Context) (Queue, error) {
-	stats, err := h.queue.Stats(ctx)
+	stats, err := h.queue.Stats(ctx, "Stats")
 	return Queue{
 		Group: h.Group, Key: h.Key, Paused: stats.Paused, Age: Millis(stats.Age),
 		Ready: stats.Ready, Delayed: stats.Delayed, Leased: stats.Leased, Dead: stats.Dead,

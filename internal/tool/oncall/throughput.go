@@ -9,10 +9,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/format/throughput"
-	"github.com/rgen/rgen/internal/queueadmin"
-	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/queue"
 )
 
 const (
@@ -49,8 +48,7 @@ type arrival struct {
 
 // NewThroughput does not contact Redis.
 func (s *Session) NewThroughput() *Throughput {
-	anyQueue := queue.New(s.client, runtime.Name{}, queue.Config[[]byte]{})
-	return &Throughput{session: s, channel: queueadmin.Of(anyQueue).ThroughputChannel()}
+	return &Throughput{session: s, channel: keyspace.Throughput(s.config.Prefix, (*core.Client)(s.client).Sender().Database())}
 }
 
 // Total is Of for all queues together.

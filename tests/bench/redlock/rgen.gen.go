@@ -12,7 +12,7 @@ import (
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
 // file: upgrade rgen and generate again.
-const _ = runtime.GeneratedCodeV1
+const _ = runtime.GeneratedCodeV2
 
 // Store holds the application's Redis objects. It is safe for concurrent use.
 type Store struct {

@@ -18,7 +18,7 @@ import (
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
 // file: upgrade rgen and generate again.
-const _ = runtime.GeneratedCodeV1
+const _ = runtime.GeneratedCodeV2
 
 // Order is a value in Redis. Its fields are stored under the names in their
 // tags.
@@ -134,22 +134,17 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Usage = collection.NewSortedSet[int64, int64](client, runtime.Name{Object: "Usage"}, collection.SortedSetConfig{})
 	s.Visits = collection.NewCounter(client, runtime.Name{Object: "Visits"}, collection.CounterConfig{})
 	s.Jobs = queue.New[[]byte](client, runtime.Name{Object: "Jobs"}, queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
-	queue.DeclareParams(client, s.Jobs)
 	s.Hooks = queue.New[Hook](client, runtime.Name{Object: "Hooks"}, queue.Config[Hook]{
-		OrderBy:    queue.LabelOf(func(v Hook) string { return v.Endpoint }),
-		FairBy:     queue.LabelOf(func(v Hook) string { return v.Tenant }),
-		PriorityBy: queue.PriorityOf(func(v Hook) int64 { return v.Urgency }),
+		OrderBy:    func(v Hook) any { return v.Endpoint },
+		FairBy:     func(v Hook) any { return v.Tenant },
+		PriorityBy: func(v Hook) int64 { return v.Urgency },
 	})
-	queue.DeclareParams(client, s.Hooks)
 	s.Bills = queue.NewJobs[[]byte, string](client, runtime.Name{Object: "Bills"}, queue.Config[[]byte]{
 		Codec:   codec.Raw[[]byte](),
 		Batches: true,
-	}, codec.Msgpack[string]())
-	queue.DeclareParams(client, s.Bills)
+	})
 	s.Later = queue.NewDelayed[[]byte](client, runtime.Name{Object: "Later"}, queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
-	queue.DeclareParams(client, s.Later)
 	s.Unpaid = queue.NewDelayed[int64](client, runtime.Name{Object: "Unpaid", Slot: "sale"}, queue.Config[int64]{})
-	queue.DeclareParams(client, s.Unpaid)
 	return s, nil
 }
 

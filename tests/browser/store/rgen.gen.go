@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/rgen/rgen/runtime"
-	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/limit"
 	"github.com/rgen/rgen/runtime/lock"
@@ -18,7 +17,7 @@ import (
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
 // file: upgrade rgen and generate again.
-const _ = runtime.GeneratedCodeV1
+const _ = runtime.GeneratedCodeV2
 
 // Event is a value in Redis. Its fields are stored under the names in their
 // tags.
@@ -132,21 +131,16 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s := &Store{client: client}
 	s.Webhooks = queue.New[Event](client, runtime.Name{Object: "Webhooks"}, queue.Config[Event]{
 		Backoff:         200 * time.Millisecond,
-		OrderBy:         queue.LabelOf(func(v Event) string { return v.Endpoint }),
-		FairBy:          queue.LabelOf(func(v Event) string { return v.Tenant }),
+		OrderBy:         func(v Event) any { return v.Endpoint },
+		FairBy:          func(v Event) any { return v.Tenant },
 		TenantMaxActive: 4,
-		PriorityBy:      queue.PriorityOf(func(v Event) int64 { return queue.Rank(v.Urgent) }),
+		PriorityBy:      func(v Event) int64 { return queue.Rank(v.Urgent) },
 		Rate:            limit.Per(200, time.Second),
 	})
-	queue.DeclareParams(client, s.Webhooks)
-	s.Bills = queue.NewJobs[Bill, Invoice](client, runtime.Name{Object: "Bills"}, queue.Config[Bill]{Batches: true}, codec.Msgpack[Invoice]())
-	queue.DeclareParams(client, s.Bills)
-	s.Imports = ImportsQueue{client: client}
-	queue.DeclareParams(client, queue.New[string](client, runtime.Name{Object: "Imports"}, queue.Config[string]{}), "tenant")
+	s.Bills = queue.NewJobs[Bill, Invoice](client, runtime.Name{Object: "Bills"}, queue.Config[Bill]{Batches: true})
+	s.Imports = ImportsQueue{defined: queue.New[string](client, runtime.Name{Object: "Imports"}, queue.Config[string]{Params: []string{"tenant"}})}
 	s.Reminders = queue.NewDelayed[Mail](client, runtime.Name{Object: "Reminders"}, queue.Config[Mail]{})
-	queue.DeclareParams(client, s.Reminders)
-	s.Paid = queue.NewTopic[Order](client, runtime.Name{Object: "Paid"}, queue.Config[Order]{}, "ledger", "email")
-	queue.DeclareParams(client, s.Paid)
+	s.Paid = queue.NewTopic[Order](client, runtime.Name{Object: "Paid"}, queue.Config[Order]{Groups: []string{"ledger", "email"}})
 	s.PriceChanged = queue.NewBroadcast[string](client, runtime.Name{Object: "PriceChanged"}, queue.BroadcastConfig[string]{})
 	s.Nightly = schedule.New(client, runtime.Name{Object: "Nightly"}, schedule.Config{
 		Cron: "0 2 * * *",
@@ -185,15 +179,12 @@ func (s *Store) Atomic(ctx context.Context, fn func(*runtime.Tx)) error {
 
 // ImportsQueue is the queue "Imports", one for each tenant.
 type ImportsQueue struct {
-	client *runtime.Client
+	defined queue.Queue[string]
 }
 
 // Of returns the queue for tenant. It does not call Redis.
 func (q ImportsQueue) Of(tenant string) queue.Queue[string] {
-	return queue.New[string](q.client, runtime.Name{
-		Object: "Imports",
-		Params: []runtime.Param{runtime.ParamOf("tenant", tenant)},
-	}, queue.Config[string]{})
+	return queue.Of(q.defined, runtime.ParamOf("tenant", tenant))
 }
 
 // OrdersLock is the lock "Orders", one for each id.

@@ -12,7 +12,7 @@ import (
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
 // file: upgrade rgen and generate again.
-const _ = runtime.GeneratedCodeV1
+const _ = runtime.GeneratedCodeV2
 
 // Mail is a value in Redis. Its fields are stored under the names in their
 // tags.
@@ -38,7 +38,6 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	}
 	s := &Store{client: client}
 	s.Outgoing = queue.New[Mail](client, runtime.Name{Object: "Outgoing"}, queue.Config[Mail]{})
-	queue.DeclareParams(client, s.Outgoing)
 	return s, nil
 }
 

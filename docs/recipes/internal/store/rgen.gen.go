@@ -16,7 +16,7 @@ import (
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
 // file: upgrade rgen and generate again.
-const _ = runtime.GeneratedCodeV1
+const _ = runtime.GeneratedCodeV2
 
 // Payment is a value in Redis. Its fields are stored under the names in their
 // tags.
@@ -82,15 +82,10 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Stock = StockMap{client: client}
 	s.API = APILimiter{client: client}
 	s.Bills = queue.New[int64](client, runtime.Name{Object: "Bills"}, queue.Config[int64]{Batches: true})
-	queue.DeclareParams(client, s.Bills)
 	s.Exports = queue.New[string](client, runtime.Name{Object: "Exports"}, queue.Config[string]{})
-	queue.DeclareParams(client, s.Exports)
 	s.Fulfil = queue.New[int64](client, runtime.Name{Object: "Fulfil"}, queue.Config[int64]{})
-	queue.DeclareParams(client, s.Fulfil)
-	s.Orders = OrdersQueue{client: client}
-	queue.DeclareParams(client, queue.New[string](client, runtime.Name{Object: "Orders", Slot: "shop", SlotBy: "shard"}, queue.Config[string]{}), "shard")
+	s.Orders = OrdersQueue{defined: queue.New[string](client, runtime.Name{Object: "Orders", Slot: "shop", SlotBy: "shard"}, queue.Config[string]{Params: []string{"shard"}})}
 	s.Digests = queue.NewDelayed[Digest](client, runtime.Name{Object: "Digests"}, queue.Config[Digest]{})
-	queue.DeclareParams(client, s.Digests)
 	return s, nil
 }
 
@@ -150,15 +145,10 @@ func (l APILimiter) Wait(ctx context.Context, tenant string, opts ...limit.Optio
 
 // OrdersQueue is the queue "Orders", one for each shard.
 type OrdersQueue struct {
-	client *runtime.Client
+	defined queue.Queue[string]
 }
 
 // Of returns the queue for shard. It does not call Redis.
 func (q OrdersQueue) Of(shard int) queue.Queue[string] {
-	return queue.New[string](q.client, runtime.Name{
-		Object: "Orders",
-		Slot:   "shop",
-		SlotBy: "shard",
-		Params: []runtime.Param{runtime.ParamOf("shard", shard)},
-	}, queue.Config[string]{})
+	return queue.Of(q.defined, runtime.ParamOf("shard", shard))
 }

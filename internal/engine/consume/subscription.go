@@ -1,0 +1,291 @@
+package consume
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
+)
+
+const (
+	// DefaultAhead as Subscription.Ahead leaves the bound to the queue's settings.
+	DefaultAhead = -1
+
+	// A subscription claims ahead what it finished in about this long, or in a few round trips.
+	aheadPeriod = 10 * time.Millisecond
+
+	// A claim is late after this long, or a few round trips. It then keeps no slot from other queues.
+	lateAfter = 50 * time.Millisecond
+)
+
+// Subscription says how a pool serves one feed.
+type Subscription struct {
+	Feed   *Feed
+	Handle Handler
+	Weight int
+	Limit  int           // the most slots that it uses
+	Size   int           // the most messages in a group
+	Wait   time.Duration // for a group to fill
+	Ahead  int           // the most messages that are claimed before a slot is free for them
+}
+
+// subscription is one run of a Subscription. All of it is guarded by the pool's mu.
+type subscription struct {
+	Subscription
+	pool    *Pool
+	sources []*source
+	next    int // the source whose turn it is
+	gate    *gate
+	acker   acker
+
+	ready     []*Lease // claimed, and in no task
+	held      int      // slots that it has been given, and has no task for yet
+	running   int      // tasks
+	unstarted int      // of those
+	pass      float64  // its place in the order of turns; see Pool.choose
+
+	pace      pace
+	roundTrip time.Duration
+	lowWater  int // with more messages ready than this, there is no need to claim
+	crashing  int // messages in hand that have crashed more than once
+	returning int // messages on their way to the head of the queue, where they must be before the next claim
+	rewinds   int // how often messages have gone back to the head
+}
+
+// pace counts the messages that were finished in the last one or two periods.
+type pace struct {
+	since            time.Time
+	finished, before int
+}
+
+func (p *pace) recent(now time.Time, period time.Duration) int {
+	switch age := now.Sub(p.since); {
+	case age > 2*period:
+		*p = pace{since: now}
+	case age > period:
+		*p = pace{since: now, before: p.finished}
+	}
+	return p.before + p.finished
+}
+
+func newSubscription(p *Pool, config Subscription) *subscription {
+	q := config.Feed.Queue
+	s := &subscription{Subscription: config, pool: p, gate: gateOf(q.Object.Client)}
+	s.sources, s.acker.sub = []*source{newSource(s, q)}, s
+	switch {
+	case !q.MayClaimAhead():
+		s.Ahead = 0
+	case s.Ahead != DefaultAhead:
+	case q.MaxAttempts == 1:
+		s.Ahead = 0 // a crash would kill messages that no handler saw
+	default:
+		s.Ahead = 2 * queuestore.MaxClaim
+	}
+	return s
+}
+
+// late returns when a request stops counting.
+func (s *subscription) late(r *request) time.Time { return r.sent.Add(max(lateAfter, 4*s.roundTrip)) }
+
+// expects reports whether a claim may soon bring messages.
+func (s *subscription) expects(now time.Time) bool {
+	return slices.ContainsFunc(s.sources, func(src *source) bool {
+		return src.due(now) && (src.claiming == nil || !s.pool.several || now.Before(s.late(src.claiming)))
+	})
+}
+
+// wants reports whether it has a use for one more slot.
+func (s *subscription) wants(now time.Time) bool {
+	return s.running+s.held < s.Limit && (len(s.ready) > s.held*s.Size || s.held < queuestore.MaxClaim && s.expects(now))
+}
+
+// groupLimit returns with how many messages one may share its attempt. The groups halve after each
+// failure, and a last attempt is never shared.
+func (s *subscription) groupLimit(l *Lease) int {
+	if s.Size == 1 || l.Last() || l.Record == "" {
+		return 1
+	}
+	return max(s.Size>>min(l.Attempt-1, 30), 1)
+}
+
+// nextGroup takes the first messages out of ready, unless they should wait for more.
+func (s *subscription) nextGroup(now time.Time) []*Lease {
+	n, limit := 0, s.Size
+	for ; n < len(s.ready) && n < min(limit, s.groupLimit(s.ready[n])); n++ {
+		limit = min(limit, s.groupLimit(s.ready[n]))
+	}
+	if n == 0 || n == len(s.ready) && n < limit && now.Before(s.ready[0].received.Add(s.Wait)) {
+		return nil
+	}
+	group := s.ready[:n:n]
+	s.ready = s.ready[n:]
+	return group
+}
+
+// plan adds what the subscription has to send now, and returns when it next has something to do.
+func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Time) {
+	wake = now.Add(never)
+	soon := func(at time.Time) {
+		if at.Before(wake) {
+			wake = at
+		}
+	}
+	want, free := s.claimSize(now)
+	if s.Ahead == 0 && want > 0 && s.unstarted > 0 {
+		return now.Add(ackDelay / 2) // if those tasks are quick, one claim then serves all their slots
+	}
+	for _, src := range s.sources {
+		if r := src.claiming; r != nil && r.want > 0 && now.Before(s.late(r)) {
+			if want = 0; s.pool.several {
+				soon(s.late(r))
+			}
+		}
+	}
+
+	var requests []sending
+	for range s.sources {
+		src := s.sources[s.next]
+		s.next = (s.next + 1) % len(s.sources)
+		switch due := src.due(now); {
+		case src.claiming != nil:
+		case due && want > 0:
+			requests, want = append(requests, sending{src, src.request(now, want, free)}), 0
+		case due && src.listed && s.held == 0 && src.retryPause == 0: // it has no slot, so it passes its turn on
+			requests = append(requests, sending{src, src.request(now, 0, 0)})
+		case !due && tick && src.retryPause == 0:
+			requests = append(requests, sending{src, src.request(now, 0, min(s.Limit-s.running, 1))})
+		case !due:
+			soon(src.claimAt)
+		}
+	}
+	s.next = (s.next + len(requests)) % len(s.sources)
+	if len(requests) > 0 || len(s.ready)+s.unstarted == 0 || !now.Before(s.acker.flushAt) {
+		out.send(s, s.acker.flush(now)...)
+	}
+	out.claim(s, requests)
+
+	if len(s.acker.finished) > 0 {
+		soon(s.acker.flushAt)
+	}
+	if len(s.ready) > 0 {
+		if soon(now.Add(queuestore.StaleAfter / 4)); s.held > 0 {
+			soon(s.ready[0].received.Add(s.Wait))
+		}
+	}
+	return wake
+}
+
+// claimSize says how many messages to claim, and how many of them can start at once.
+func (s *subscription) claimSize(now time.Time) (want, free int) {
+	free = s.held*s.Size - len(s.ready)
+	ahead := min(s.Ahead, s.pace.recent(now, min(max(aheadPeriod, 2*s.roundTrip), queuestore.StaleAfter/4)))
+	if s.crashing > 0 {
+		ahead = 0 // if one of them kills the process, those claimed ahead lose an attempt
+	}
+	if s.lowWater = ahead / 2; s.returning > 0 || free <= 0 && free+ahead < ahead/2 {
+		return 0, 0
+	}
+	return free + ahead, max(free, 0)
+}
+
+// await waits for the reply to a request, and hands on what it won.
+func (s *subscription) await(ctx context.Context, src *source, r *request) {
+	p, q := s.pool, src.queue
+	defer p.claims.Done()
+	defer q.Object.Client.InTransit(-1)
+	reply, err := src.receive(ctx, r.claim, r.call)
+	var leases []*Lease
+	if p.takers == nil {
+		leases = make([]*Lease, len(reply.Messages))
+		enclosing := watchdog.Enclosing(ctx)
+		for i, m := range reply.Messages {
+			leases[i] = newLease(ctx, r.claim, m, enclosing)
+			leases[i].consumed = true
+		}
+	}
+	if !s.accept(ctx, src, r, reply, err, leases) {
+		q.Object.Warn("claim failed", err)
+	}
+}
+
+// accept takes in the outcome of a request. It reports false for an error that nobody else will see.
+func (s *subscription) accept(ctx context.Context, src *source, r *request, reply queuestore.ClaimReply, err error, leases []*Lease) bool {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer p.progress.Notify()
+	src.claiming = nil
+	src.aborts.passOn(leases)
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		src.listed = true
+		return true
+	case p.takers != nil:
+		p.takers.fail(r.claim, err)
+		return true
+	case src.retryLater(err):
+		return false
+	default:
+		p.fail(src.queue, err)
+		return true
+	}
+	src.answered(r, reply)
+	if s.roundTrip = r.received.Sub(r.sent); p.takers != nil {
+		p.takers.serve(r.claim, reply.Messages)
+		return true
+	}
+	for _, l := range leases {
+		s.count(l, +1)
+	}
+	if s.ready = append(s.ready, leases...); len(leases) > 0 && (s.rewinds != r.rewinds || ctx.Err() != nil) {
+		s.start(s.giveBack()...)
+	}
+	p.wakeWorkers(p.dispatch(time.Now()))
+	return true
+}
+
+// count notes that a message has come into hand (+1) or left it (-1).
+func (s *subscription) count(l *Lease, change int) {
+	if l.Crashed && l.Attempt > 2 {
+		s.crashing += change
+	}
+}
+
+// giveBack returns the calls that release the messages that are ready.
+func (s *subscription) giveBack() (calls []*script.Call) {
+	for _, l := range s.ready {
+		if s.count(l, -1); l.stop(released) == nil {
+			calls = append(calls, s.acker.track(l, released))
+		}
+	}
+	s.ready, s.pace = nil, pace{since: time.Now()}
+	s.rewinds++ // a claim that is under way would overtake them
+	return calls
+}
+
+// giveBackStale releases the messages that wait for a slot or for more, if that has taken too long or the
+// queue has been paused.
+func (s *subscription) giveBackStale(now time.Time) {
+	if len(s.ready) == 0 {
+		return
+	}
+	first := s.ready[0]
+	if s.sourceOf(first).paused.Load() || s.held == 0 && now.Sub(first.received) >= queuestore.StaleAfter {
+		s.start(s.giveBack()...)
+		s.pool.progress.Notify()
+	}
+}
+
+func (s *subscription) sourceOf(l *Lease) *source {
+	return s.sources[slices.IndexFunc(s.sources, func(src *source) bool { return src.queue == l.queue })]
+}
+
+func (s *subscription) start(calls ...*script.Call) {
+	if len(calls) > 0 {
+		s.Feed.Queue.Object.Client.Sender().Start(calls...)
+	}
+}

@@ -1,0 +1,56 @@
+package queuestore
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
+)
+
+// Package queue exports and documents these.
+var (
+	ErrDuplicate = errors.New("the id is taken by another message")
+	ErrFull      = errors.New("queue is full")
+	ErrLost      = errors.New("the message's lease was lost")
+	ErrAborted   = errors.New("the message was aborted")
+	ErrNotFound  = errors.New("not found")
+	ErrDead      = errors.New("the job is dead")
+	ErrNoResult  = errors.New("the job was acknowledged without a result")
+	ErrSealed    = errors.New("the batch is sealed")
+	ErrNoGroup   = errors.New("the topic has no such group")
+)
+
+var refusals = map[script.Refusal]error{
+	"duplicate": ErrDuplicate,
+	"full":      ErrFull,
+	"lost":      ErrLost,
+	"aborted":   ErrAborted,
+	"absent":    fmt.Errorf("%w: no message with this id is waiting", ErrNotFound),
+	"sealed":    ErrSealed,
+	"no group":  ErrNoGroup,
+}
+
+// Explain turns a refusal of the queue's operations into an error.
+func Explain(reason script.Refusal) error {
+	if err, known := refusals[reason]; known {
+		return err
+	}
+	return reason
+}
+
+// Explained is Explain for an error that may be a refusal.
+func Explained(err error) error {
+	if reason, refused := core.Refused(err); refused {
+		return Explain(reason)
+	}
+	return err
+}
+
+// notFound names what a look-up has not found.
+func notFound(what, id string, err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("%s %q: %w", what, id, ErrNotFound)
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+package queuestore
+
+import (
+	"crypto/sha256"
+	"encoding"
+	"encoding/hex"
+	"fmt"
+	"math/bits"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/format/canon"
+	"github.com/rgen/rgen/internal/format/keyspace"
+	"github.com/rgen/rgen/internal/format/pack"
+)
+
+// Mask says by which options a message was labelled.
+type Mask int
+
+// The bits of a mask.
+const (
+	ByPriority Mask = 1 << iota
+	ByTenant
+	ByKey
+)
+
+// Placement is what a message is scheduled by.
+type Placement struct {
+	Tenant, Key string
+	Priority    int64
+}
+
+const (
+	labelsMark = "#"
+
+	// maxLabelSize bounds a key or tenant as it is stored. A longer one ends in its hash.
+	maxLabelSize = 128
+)
+
+// PlacePayload returns the placement of an encoded value, which is zero after an error.
+func (d *Definition) PlacePayload(payload []byte) (Placement, error) {
+	if d.Place == nil {
+		return Placement{}, nil
+	}
+	return d.Place(payload)
+}
+
+// LabelText returns a field as a key or tenant. A pointer stands for what it points to, and nil for the empty string.
+func LabelText(field any) (string, error) {
+	v := reflect.ValueOf(field)
+	if v.Kind() == reflect.Pointer && !v.IsNil() {
+		return LabelText(v.Elem().Interface())
+	}
+	switch {
+	case !v.IsValid(), v.Kind() == reflect.Pointer:
+		return "", nil
+	case v.Kind() == reflect.String:
+		return v.String(), nil
+	case v.CanInt():
+		return strconv.FormatInt(v.Int(), 10), nil
+	case v.CanUint():
+		return strconv.FormatUint(v.Uint(), 10), nil
+	case v.Kind() == reflect.Bool:
+		return strconv.FormatBool(v.Bool()), nil
+	}
+	switch field := field.(type) {
+	case time.Time:
+		return canon.Key(field)
+	case encoding.TextMarshaler:
+		text, err := field.MarshalText()
+		return string(text), err
+	}
+	data, err := pack.MarshalHeld(field, pack.Canonical)
+	return string(data), err
+}
+
+func storedLabel(text string) string {
+	if len(text) <= maxLabelSize {
+		if escaped := keyspace.Escape(text); len(escaped) <= maxLabelSize {
+			return escaped
+		}
+	}
+	sum := sha256.Sum256([]byte(text))
+	return keyspace.Escape(text[:32]) + "*" + hex.EncodeToString(sum[:16])[:31] // escaping leaves no other star
+}
+
+// storedPriority returns text that sorts first for the highest priority: a letter for the sign and the
+// number of hex digits, then those digits.
+func storedPriority(priority int64) string {
+	magnitude := uint64(max(priority, ^priority))
+	digits := (bits.Len64(magnitude) + 3) / 4
+	letter := 'a' + rune(digits)
+	if priority >= 0 {
+		letter, magnitude = 'Q'-rune(digits), ^magnitude&(1<<(4*digits)-1)
+	}
+	if digits == 0 {
+		return string(letter)
+	}
+	return fmt.Sprintf("%c%0*x", letter, digits, magnitude)
+}
+
+func parsePriority(stored string) int64 {
+	if stored == "" {
+		return 0
+	}
+	magnitude, _ := strconv.ParseUint(stored[1:], 16, 64)
+	if stored[0] >= 'a' {
+		return ^int64(magnitude)
+	}
+	return int64(^magnitude & (1<<(4*(len(stored)-1)) - 1))
+}
+
+// labels returns what goes between a record's head and its envelope, which is nothing in a queue without
+// options. See lua/lib/record.lua.
+func (s *Settings) labels(p Placement, idGiven bool, batch string) string {
+	if s.Mask == 0 && s.Keep == 0 && s.Dedupe == 0 && batch == "" {
+		return ""
+	}
+	var keep, dedupe string
+	if s.Keep > 0 {
+		keep = strconv.FormatInt(script.Millis(s.Keep), 10)
+	}
+	if idGiven {
+		dedupe = strconv.FormatInt(script.Millis(s.Dedupe), 10)
+	}
+	placement := "0,,"
+	if s.Mask != 0 {
+		placement = strconv.Itoa(int(s.Mask)) + storedLabel(p.Tenant) + "," + storedLabel(p.Key) + "," + storedPriority(p.Priority)
+	}
+	return labelsMark + placement + "," + keep + "," + dedupe + "," + keyspace.Escape(batch) + ";"
+}
+
+// parseLabels returns the tenant, key and priority in a record's labels.
+func parseLabels(labels string) Placement {
+	parts := strings.Split(labels[min(len("#0"), len(labels)):], ",")
+	if len(parts) < 3 {
+		return Placement{}
+	}
+	return Placement{unescaped(parts[0]), unescaped(parts[1]), parsePriority(parts[2])}
+}
+
+// unescaped reverses keyspace.Escape, and leaves text as it is that did not come from there.
+func unescaped(text string) string {
+	if plain, err := url.QueryUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}

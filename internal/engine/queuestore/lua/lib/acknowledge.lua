@@ -1,0 +1,42 @@
+local draft = import('draft')
+local spend = import('budget')
+local open_queue, check_wide = import('keys')
+local plan_end = import('plan_end')
+local finish = import('finish')
+
+-- Is queue_ack.lua for a list of ids, and perhaps a list of their results.
+local function acknowledge(keys, settings, ticket, ids, results)
+  local q = open_queue(keys, settings, 4)
+  local planned, found = draft(q.messages, 'hash'), redis.call('HMGET', q.state, unpack(ids))
+  draft(q.leased, 'zset')
+  redis.call('HLEN', q.messages)
+  check_wide(q)
+
+  local held, states, failed, details = ids, found, {}, results
+  local plain = '1 ' .. ticket -- the state of most messages
+  for i = 1, #ids do
+    if found[i] ~= plain or planned[ids[i]] ~= nil then
+      local sort_acks = import('sort_acks')
+      held, states, failed, details = sort_acks(q, ticket, ids, found, results)
+      break
+    end
+  end
+  spend((q.wide and 12 or 2) * #ids)
+  if failed[1] and #ids == 1 then
+    return false, failed[2]
+  end
+  local reply
+  if failed[1] then
+    local pack = import('pack')
+    reply = pack(failed)
+  end
+  if not held[1] then
+    return reply
+  end
+  plan_end(q, held[1], states[1]) -- a step of Atomic has just one id
+  return reply, function()
+    finish(q, 'done', held, states, details)
+  end
+end
+
+return acknowledge

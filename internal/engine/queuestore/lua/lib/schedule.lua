@@ -1,0 +1,73 @@
+local now = import('clock')
+local take_pending = import('take_pending')
+local earliest = import('wake')
+local put_records, sweep_records = import('records')
+
+-- Returns the limits that a claim was given. With a rate, they include the functions of lib/usage.lua.
+local function read_limits(settings)
+  local limits = {
+    rate = settings.rate or '', tenant_rate = settings.tenant_rate or '', key_rate = settings.key_rate or '',
+    tenant_max_active = tonumber(settings.tenant_max_active or 0),
+  }
+  if limits.rate ~= '' or limits.tenant_rate ~= '' or limits.key_rate ~= '' then
+    local allowance, add_charge = import('usage')
+    limits.allowance, limits.add_charge = allowance, add_charge
+  end
+  return limits
+end
+
+-- Returns how many messages the limits of the whole queue let start, and when to ask again after that many.
+local function queue_room(q, want, limits)
+  local max_active, room, later = tonumber(q.settings.max_active or 0), want, now()
+  local free = max_active > 0 and max_active - redis.call('ZCARD', q.leased)
+  if free and free <= room then
+    room, later = free, math.huge -- the end of a lease wakes the consumers
+  end
+  if limits.rate ~= '' and room > 0 then
+    local allowed, next_turn = limits.allowance(q, 'q', limits.rate)
+    if allowed < room then
+      room, later = allowed, next_turn or now()
+    end
+  end
+  return room, later
+end
+
+-- Fills `claimed` (see lib/claimed.lua) as the queue's options allow.
+-- Returns when there may be more, and the ids of any messages that need labels first.
+local function schedule(q, claimed, want)
+  local mask, limits = tonumber(q.settings.mask or 0), read_limits(q.settings)
+  sweep_records(q, 64)
+  local room, later = queue_room(q, math.max(want, 1), limits)
+  if room <= 0 then
+    return later
+  elseif want == 0 then
+    return math.min(earliest(q.pending), earliest(q.turns))
+  end
+
+  local charges = {}
+  -- Without a mask, the first pending message shows whether any needs filing now.
+  local emptied = mask == 0 and redis.call('EXISTS', q.turns) == 0 and take_pending(q, claimed, room)
+  if not (emptied or claimed.ids[1]) then
+    local promote = import('promote')
+    local pick = import('pick')
+    local unlabelled, overdue, more = promote(q, mask, tonumber(q.settings.since or '') or math.huge)
+    if overdue then
+      return now(), unlabelled
+    elseif more and q.settings.patient then -- among them may be a higher priority or another tenant
+      return now()
+    end
+    pick(q, claimed, room, limits, charges)
+    if mask == 0 and not claimed.ids[1] then
+      take_pending(q, claimed, room)
+    end
+  end
+  if limits.rate ~= '' and claimed.ids[1] then
+    limits.add_charge(q, charges, 'q', limits.rate, #claimed.ids)
+  end
+  if charges[1] then
+    put_records(q, charges)
+  end
+  return #claimed.ids == room and later or math.min(earliest(q.pending), earliest(q.turns))
+end
+
+return schedule

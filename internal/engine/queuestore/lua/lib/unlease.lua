@@ -1,0 +1,31 @@
+local int = import('int')
+local pending_member, labels_of = import('record')
+local end_leases = import('end_leases')
+local finish = import('finish')
+
+-- Makes a leased message pending again, at `due` or else in its old place, and returns when that is.
+-- It keeps its key. `left` is the state to leave, which is "0" if no attempt has counted.
+local function put_back(q, id, record, state, left, due)
+  local holds_key = end_leases(q, { id }, { state })[1]
+  if left == '0' and not (holds_key and due) then -- a snoozed holder has started, and so must not be displaced
+    redis.call('HDEL', q.state, id)
+  else
+    redis.call('HSET', q.state, id, left)
+  end
+  due = due or tonumber(string.sub(record, 13, 24), 16) or 0
+  redis.call('ZADD', q.pending, int(due), pending_member(id, record))
+  return due
+end
+
+-- Moves a leased message to the dead letters.
+local function dead_letter(q, id, record, state, attempts, reason)
+  local labels = labels_of(record)
+  local fields = { 'id', id, 'attempts', attempts, 'reason', reason, 'envelope', string.sub(record, 25 + #labels) }
+  if labels ~= '' then
+    fields[9], fields[10] = 'labels', labels
+  end
+  redis.call('XADD', q.dead, '*', unpack(fields))
+  finish(q, 'dead', { id }, { state }, { reason })
+end
+
+return put_back, dead_letter

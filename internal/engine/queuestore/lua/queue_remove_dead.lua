@@ -1,0 +1,47 @@
+-- Removes dead letters, oldest first, and offers them afresh if asked to. One whose id is in use again stays.
+-- KEYS: all of a queue's
+-- ARGV: the first entry or time in the stream, the last or "" for now, 1 to requeue, then ids to leave all others alone
+-- Replies: how many it removed, how many stayed, and unless it has finished, the first and the last to go on with
+local now = import('clock')
+local int = import('int')
+local pack = import('pack')
+local spend = import('budget')
+local open_queue, check_wide = import('keys')
+local earliest = import('wake')
+local store = import('store')
+
+return function(keys, first, last, requeue, ...)
+  local q, wanted, removed, kept = open_queue(keys, 'wide'), nil, 0, 0
+  for _, id in ipairs({ ... }) do
+    wanted = wanted or {}
+    wanted[id] = true
+  end
+  check_wide(q)
+  last, q.first_due = last == '' and int(now()) or last, earliest(q.pending)
+
+  local full = false
+  while first and not full do
+    local found = redis.call('XRANGE', q.dead, first, last, 'COUNT', '1')[1] -- singly, as any may be large
+    if not found then
+      first = nil
+      break
+    end
+    local entry, fields = unpack(found)
+    local _, id, _, _, _, _, _, envelope, _, labels = unpack(fields)
+    local chosen = not wanted or wanted[id]
+    if chosen and requeue == '1' and redis.call('HEXISTS', q.messages, id) == 1 then
+      kept = kept + 1
+    elseif chosen then
+      if requeue == '1' then -- outside its batch, which has counted it already
+        store({ q }, now(), { id, labels and string.gsub(labels, ',[^,]*$', ',;') .. envelope or envelope })
+      end
+      removed = removed + redis.call('XDEL', q.dead, entry)
+    end
+    first, full = entry ~= last and '(' .. entry, spend(chosen and requeue == '1' and 20 or 6, #envelope)
+  end
+  if removed > 0 and redis.call('XLEN', q.dead) == 0 then
+    redis.call('DEL', q.dead)
+    first = nil
+  end
+  return pack({ int(removed), int(kept), first or '', last })
+end

@@ -1,0 +1,50 @@
+-- Counts a queue's messages. One whose lease has expired is ready: the next claim will find it.
+-- KEYS: all of a queue's
+-- Replies: ready, delayed, leased, dead, milliseconds for which the first has been ready, 1 if it is paused
+local now = import('clock')
+local int = import('int')
+local pack = import('pack')
+local open_queue = import('keys')
+local earliest = import('wake')
+
+-- Returns when the oldest of some scheduled messages fell due. They have no one order, so this looks at
+-- the next message of the first and the last tenants, and at the first that waits for each of some keys.
+local function oldest_scheduled(q)
+  local read_ready, range_of = import('members')
+  local oldest, turns = math.huge, redis.call('ZRANGE', q.turns, '0', '15')
+  for _, turn in ipairs(turns[16] and redis.call('ZRANGE', q.turns, '-16', '-1') or {}) do
+    turns[#turns + 1] = turn
+  end
+  for _, turn in ipairs(turns) do
+    local from, to = range_of('r' .. turn)
+    local member = redis.call('ZRANGEBYLEX', q.lines, from, to, 'LIMIT', '0', '1')[1]
+    if member then
+      oldest = math.min(oldest, tonumber(string.sub(select(2, read_ready(member)), 1, 12), 16))
+    end
+  end
+  local from = '[w'
+  for _ = 1, 16 do
+    local member = redis.call('ZRANGEBYLEX', q.lines, from, '(x', 'LIMIT', '0', '1')[1]
+    if not member then
+      break
+    end
+    local line, due = string.match(member, '^(w[^,]*,[^,]*),(............)')
+    oldest, from = math.min(oldest, tonumber(due, 16)), select(2, range_of(line))
+  end
+  return oldest
+end
+
+return function(keys)
+  local q, millis = open_queue(keys, 'wide'), now()
+  local delayed = redis.call('ZCOUNT', q.pending, '(' .. int(millis), '+inf')
+  local leased = redis.call('ZCOUNT', q.leased, int(millis), '+inf')
+  local oldest = math.min(earliest(q.pending), earliest(q.leased), oldest_scheduled(q), millis)
+  return pack({
+    int(math.max(redis.call('HLEN', q.messages) - delayed - leased, 0)),
+    int(delayed),
+    int(leased),
+    int(redis.call('XLEN', q.dead)),
+    int(millis - oldest),
+    int(redis.call('EXISTS', q.paused)),
+  })
+end

@@ -1,0 +1,129 @@
+package queuestore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rgen/rgen/internal/engine/script"
+)
+
+var (
+	statsOp    = script.Load(lua, "queue_stats", script.ReadOnly)
+	peekOp     = script.Load(lua, "queue_peek", script.ReadOnly)
+	crowdingOp = script.Load(lua, "queue_crowding", script.ReadOnly)
+)
+
+// MaxPage is the most messages in a page.
+const MaxPage = 256
+
+// Stats has the fields of queue.Stats, to which it converts.
+type Stats struct {
+	Ready, Delayed, Leased, Dead int
+	Age                          time.Duration
+	Paused                       bool
+}
+
+// Stats counts the messages by state.
+func (q *Queue) Stats(ctx context.Context, verb string) (Stats, error) {
+	reply, err := q.Object.Run(ctx, verb, step(statsOp, q.keys), nil)
+	if err != nil {
+		return Stats{}, err
+	}
+	var n [6]int
+	for i, field := range script.Fields(reply) {
+		n[i] = int(script.Int(field))
+	}
+	return Stats{Ready: n[0], Delayed: n[1], Leased: n[2], Dead: n[3], Age: time.Duration(n[4]) * time.Millisecond, Paused: n[5] == 1}, nil
+}
+
+// PageRequest says which messages to read.
+type PageRequest struct {
+	State string // Ready, Delayed, Leased or Dead
+	After string // the Next of the page before, or empty for the start
+	Skip  int    // messages to leave out after that; it costs O(log n), but O(n) for dead letters
+	Count int    // at most MaxPage
+	CutAt int    // the most bytes of each payload, or 0 for all
+}
+
+// Page is some messages.
+type Page struct {
+	Jobs []Job
+	Next string // empty if there are no more
+}
+
+// Page returns messages of one state. It may hold fewer than were asked for, if they are large.
+func (q *Queue) Page(ctx context.Context, r PageRequest) (page Page, err error) {
+	err = q.Object.Do(ctx, "Peek", func(ctx context.Context) error {
+		if !slices.Contains([]string{Ready, Delayed, Leased, Dead}, r.State) {
+			return fmt.Errorf("a queue holds messages that are ready, delayed, leased or dead, not %q", r.State)
+		}
+		for more := true; more; more = len(page.Jobs) == 0 && r.After != "" {
+			call := script.Run(step(peekOp, q.keys, r.State, r.After, max(r.Skip, 0), min(max(r.Count, 1), MaxPage), withHeaders(r.CutAt)))
+			reply, err := q.Object.Send(ctx, call.Expect(pageSize))
+			if err != nil {
+				return err
+			}
+			fields := script.Fields(reply)
+			r.Skip, r.After = int(script.Int(fields[0])), fields[1]
+			for f := range slices.Chunk(attached(call), 7) {
+				id, millis, notes, labels, sealed, size, reason := f[0], f[1], f[2], f[3], f[4], f[5], f[6]
+				stored := storedJob{id, r.State, millis, notes, labels, sealed, reason, int(script.Int(size)) - len(sealed)}
+				page.Jobs = append(page.Jobs, stored.read(r.CutAt))
+			}
+		}
+		page.Next = r.After
+		return nil
+	})
+	return page, err
+}
+
+// Crowding says where the scheduled messages of a queue are, largest first.
+type Crowding struct {
+	Tenants []Tenant
+	Keys    []Key
+
+	// Sampled says that the queue is too large to look at all of it. A tenant or key with under 1 in 256
+	// of the messages may then be missing, and only 1,000 leased messages are counted.
+	Sampled bool
+}
+
+// Tenant counts the messages of a tenant. Those that back off are left out, as are delayed ones without a key.
+type Tenant struct {
+	Name            string
+	Waiting, Active int
+}
+
+// Key counts the messages that wait for a key.
+type Key struct {
+	Tenant, Name string
+	Waiting      int
+	Holder       string // the id of the message that they wait for; empty if all are delayed
+}
+
+// Crowding returns up to n of the largest tenants, and of the keys with the longest lines.
+func (q *Queue) Crowding(ctx context.Context, n int) (c Crowding, err error) {
+	reply, err := q.Object.Run(ctx, "Crowding", step(crowdingOp, q.keys), nil)
+	if err != nil {
+		return c, err
+	}
+	fields := script.Fields(reply)
+	for f := range slices.Chunk(fields[1:], 5) {
+		tenant, waiting := unescaped(f[1]), int(script.Int(f[3]))
+		if f[0] == "t" {
+			c.Tenants = append(c.Tenants, Tenant{Name: tenant, Waiting: waiting, Active: int(script.Int(f[4]))})
+		} else {
+			c.Keys = append(c.Keys, Key{Tenant: tenant, Name: unescaped(f[2]), Waiting: waiting, Holder: f[4]})
+		}
+	}
+	slices.SortFunc(c.Tenants, func(a, b Tenant) int {
+		return cmp.Or(b.Waiting+b.Active-a.Waiting-a.Active, cmp.Compare(a.Name, b.Name))
+	})
+	slices.SortFunc(c.Keys, func(a, b Key) int {
+		return cmp.Or(b.Waiting-a.Waiting, cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Name, b.Name))
+	})
+	c.Tenants, c.Keys, c.Sampled = c.Tenants[:min(n, len(c.Tenants))], c.Keys[:min(n, len(c.Keys))], fields[0] == "1"
+	return c, nil
+}
