@@ -90,7 +90,7 @@ func TestSlowSubscriberIsToldWhatItMissedAndDelaysNobody(t *testing.T) {
 		b := news(t.client)
 		slow, fast := subscribe(t.ctx, t, b), subscribe(t.ctx, t, b)
 		for i := range 1024 + 10 {
-			t.ok(t.rdb.Publish(t.ctx, newsChannel, append([]byte{1, 0}, must(codec.Msgpack[int]().Marshal(i))...)).Err())
+			t.ok(t.rdb.Publish(t.ctx, newsChannel, append([]byte("\x01\x01\x02db\x010"), must(codec.Msgpack[int]().Marshal(i))...)).Err())
 			t.equal(must(fast()), i)
 		}
 

@@ -165,3 +165,17 @@ func TestCloseLeavesAKeyWithItsHandlerUntilThatReturns(t *testing.T) {
 		t.equal(must(rival.Take(t.ctx)).Value, 0)
 	})
 }
+
+func TestAWriteUnderAKeyThatHasPassedOnIsRefused(t *testing.T) {
+	each(t, func(t *rig) {
+		c := config{OrderBy: func(int) any { return "key" }}
+		q, log := t.jobs(c), queue.New(t.client, other, config{})
+		must(q.Offer(t.ctx, 1))
+		d := must(q.Take(t.ctx))
+		must(log.Offer(d.Context(), 1))
+		t.expire(d.ID)
+		t.equal(t.crash(c, 1), "1#2 ")
+		t.fails(errOf(log.Offer(d.Context(), 2)), queue.ErrLost)
+		t.equal(drain(t, log), []int{1})
+	})
+}

@@ -41,9 +41,20 @@ type Lease struct {
 func newLease(ctx context.Context, c *claim, m queuestore.Claimed, enclosing []*watchdog.Lease) *Lease {
 	q := c.queue
 	l := &Lease{Claimed: m, claim: c, own: m.Record.Limits()}
-	terms := watchdog.Terms{Sent: c.sent, Granted: q.Lease, Renewal: q.Lease, Enclosing: enclosing, IsLock: q.Mask&queuestore.ByKey != 0}
-	q.Object.Client.Renewer().Start(ctx, &l.watch, l, terms)
+	terms := watchdog.Terms{Sent: c.sent, Granted: q.Lease, Renewal: q.Lease, Enclosing: enclosing}
+	holder := watchdog.Holder(l)
+	if q.Mask&queuestore.ByKey != 0 {
+		holder, terms.IsLock = keyHolder{l}, true
+	}
+	q.Object.Client.Renewer().Start(ctx, &l.watch, holder, terms)
 	return l
+}
+
+// keyHolder is the lease of a message that holds its key. Like a lock, it guards the writes of its handler.
+type keyHolder struct{ *Lease }
+
+func (h keyHolder) Guard() (script.Step, *script.Sender) {
+	return h.queue.Held(h.ticket, h.ID), h.queue.Object.Client.Sender()
 }
 
 // Queue returns the queue that has the message.

@@ -15,6 +15,7 @@ var (
 	completeOp = script.Load(lua, "job_complete", script.WritesWhenFull).Unguarded()
 	nackOp     = script.Load(lua, "queue_nack", script.WritesWhenFull).Unguarded()
 	renewOp    = script.Load(lua, "queue_renew", script.Idempotent)
+	heldOp     = script.Load(lua, "queue_held", script.ReadOnly)
 	progressOp = script.Load(lua, "job_note", script.Writes).Unguarded()
 	finalOp    = script.Load(lua, "job_note", script.WritesWhenFull).Unguarded()
 )
@@ -86,6 +87,11 @@ func (q *Queue) Return(ticket string, m *Claimed, r Return) *script.Call {
 // Renew returns the step that makes a lease last for term from now. Its reply is for WasAborted.
 func (q *Queue) Renew(ticket, id string, term time.Duration) script.Step {
 	return step(renewOp, q.keys[:upToLeased], ticket, id, script.Millis(term))
+}
+
+// Held returns the step that refuses once the claim no longer has a message.
+func (q *Queue) Held(ticket, id string) script.Step {
+	return step(heldOp, q.keys[upToState-1:upToState], ticket, id)
 }
 
 // WasAborted reads the reply to a renewal.
