@@ -14,9 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rgen/rgen/internal/engine/consume"
+	engine "github.com/rgen/rgen/internal/engine/consume"
 	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime/lock"
+	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/tests/bench/store"
 )
 
@@ -107,7 +108,7 @@ func backlogOf(delayed bool) func(*run, int) []string {
 			add, message.When = func(int) { must(q.ScheduleAt(ctx, payload, due)) }, queuestore.At(due)
 		}
 		for range n / 10_000 {
-			check(consume.FeedOf(q).Queue.Publish(ctx, slices.Repeat([]queuestore.Message{message}, 10_000)...))
+			check(engine.FeedOf(q).Queue.Publish(ctx, slices.Repeat([]queuestore.Message{message}, 10_000)...))
 		}
 		if stats := must(q.Stats(ctx)); delayed && stats.Delayed != n {
 			panic(fmt.Sprintf("the messages fell due before all were scheduled: %+v", stats))
