@@ -24,6 +24,7 @@ var errorTypes = []errorType{
 	{runtime.ErrNotReplicated, "not_replicated", false},
 	{runtime.ErrOutcomeUnknown, "outcome_unknown", false},
 	{runtime.ErrUnavailable, "unavailable", false},
+	{runtime.ErrEviction, "eviction", false},
 	{runtime.ErrClosed, "closed", false},
 	{runtime.ErrCrossSlot, "cross_slot", false},
 	{runtime.ErrTooLarge, "too_large", false},

@@ -19,6 +19,10 @@ var (
 	// ErrNotReplicated means that too few replicas confirmed a write. See WaitReplicas.
 	ErrNotReplicated = script.ErrNotReplicated
 
+	// ErrEviction means that a lock, an offer or an id was refused, because Redis's maxmemory-policy
+	// could delete it. Nothing was sent. See AllowEviction.
+	ErrEviction = script.ErrEviction
+
 	// ErrClosed means that the Client, or the go-redis client under it, is closed.
 	ErrClosed = script.ErrClosed
 

@@ -45,16 +45,25 @@ func MaxValueSize(bytes int) Option {
 	return Option{func(s *settings) { s.MaxValueSize = bytes }}
 }
 
-// WaitReplicas makes lock grants, renewals and queue writes count only once n replicas have them.
-// A failover to one of those replicas then loses none. A call that is not confirmed within timeout
-// fails with ErrNotReplicated. The timeout must be shorter than go-redis's ReadTimeout.
+// WaitReplicas sets a floor under the wait for replicas. By default a write succeeds once every
+// attached replica has it, and a replica that stops confirming is given up after about 5 s. With a
+// positive n, a write that fewer than n replicas confirm within timeout fails with ErrNotReplicated.
+// The timeout must be shorter than go-redis's ReadTimeout.
+//
+// WaitReplicas(0, 0) turns the wait off. A failover can then lose writes and grant a lock twice.
 func WaitReplicas(n int, timeout time.Duration) Option {
-	return Option{func(s *settings) { s.Replicas, s.ReplicaWait = n, timeout }}
+	return Option{func(s *settings) { s.Replicas, s.ReplicaWait, s.NoWait = n, timeout, n == 0 }}
 }
 
-// OneSlotPerScript keeps the keys of every script in one cluster slot. It is needed behind a proxy
-// that routes a script by its first key and never answers CROSSSLOT, as Envoy does: without it, two
-// clients can hold one lock there. A commit across slots then fails with ErrCrossSlot.
+// AllowEviction lets locks, offers and ids go to a server that may evict them, in place of failing
+// with ErrEviction. A full server can then grant a lock twice, lose messages and repeat ids.
+func AllowEviction() Option {
+	return Option{func(s *settings) { s.AllowEviction = true }}
+}
+
+// OneSlotPerScript keeps the keys of every script in one cluster slot, and so makes a commit across
+// slots fail with ErrCrossSlot. Without it a client does so only once it finds several servers behind
+// its address. It is for a proxy that has one server today and may get more.
 func OneSlotPerScript() Option {
 	return Option{func(s *settings) { s.OneSlot = true }}
 }
@@ -86,10 +95,6 @@ func (s *settings) check(rdb redis.UniversalClient) error {
 		errs = append(errs, fmt.Errorf("WaitReplicas(%d, %v): it needs a count, and a positive timeout below the client's ReadTimeout of %v",
 			s.Replicas, s.ReplicaWait, limit))
 	}
-	if s.Replicas > 0 && script.TopologyOf(rdb) == script.WrappedCluster {
-		errs = append(errs, fmt.Errorf("WaitReplicas needs the *redis.ClusterClient itself, or a struct that embeds that type: "+
-			"through a %T, WAIT could reach another server than the write", rdb))
-	}
 	if s.needQuorum {
 		errs = append(errs, checkQuorum(s.Quorum))
 	}
@@ -108,6 +113,9 @@ func checkClient(rdb redis.UniversalClient) error {
 	case script.MultiDB:
 		return errors.New("redis.MultiDBClient is not supported: it fails over between separate databases, " +
 			"so two clients could hold one lock; use Cluster, Sentinel or one server")
+	case script.WrappedCluster:
+		return fmt.Errorf("a %T hides its *redis.ClusterClient, so reads could reach a replica, and WAIT another "+
+			"server than the write; keep the client in a field of the wrapper", rdb)
 	default:
 		return nil
 	}
@@ -137,7 +145,7 @@ type (
 
 // address tells servers apart as far as their clients' options can.
 func address(rdb redis.UniversalClient) string {
-	switch rdb := rdb.(type) {
+	switch rdb := script.Unwrap(rdb).(type) {
 	case singleClient:
 		if addr := rdb.Options().Addr; addr != "FailoverClient" { // what all Sentinel clients say
 			return addr

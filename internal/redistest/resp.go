@@ -80,13 +80,18 @@ func Named(names ...string) Match {
 	return func(c Command) bool { return slices.Contains(names, c.Name()) }
 }
 
-// Scripts matches every call of a script.
-func Scripts(c Command) bool { return strings.HasPrefix(c.Name(), "eval") }
+// Scripts matches every call of a script, except a [Survey]'s.
+func Scripts(c Command) bool { return strings.HasPrefix(c.Name(), "eval") && !Survey(c) }
+
+// Survey matches what a client sends to learn about its server, on behalf of no one call.
+func Survey(c Command) bool {
+	return c.Name() == "info" || len(c) > 1 && strings.Contains(c[len(c)-1], ":v1:probe:{")
+}
 
 // Work matches every command but those with which clients set up connections,
-// find their servers, load scripts and subscribe.
+// find and survey their servers, load scripts and subscribe.
 func Work(c Command) bool {
-	return !strings.HasSuffix(c.Name(), "subscribe") &&
+	return !strings.HasSuffix(c.Name(), "subscribe") && !Survey(c) &&
 		!Named("hello", "auth", "select", "client", "ping", "command", "cluster", "sentinel", "readonly", "asking", "script")(c)
 }
 
@@ -105,7 +110,7 @@ func (c Command) subscribes() bool {
 
 // crossesSlots reports whether a script's keys have different hash tags.
 func (c Command) crossesSlots() bool {
-	if !Scripts(c) || len(c) < 3 {
+	if !strings.HasPrefix(c.Name(), "eval") || len(c) < 3 {
 		return false
 	}
 	n, _ := strconv.Atoi(c[2])

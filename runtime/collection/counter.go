@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	counterAddOp = script.Load(scripts, "counter_add", script.Writes)
-	counterSetOp = script.Load(scripts, "counter_set", script.Writes)
+	counterAddOp  = script.Load(scripts, "counter_add", script.Writes)
+	counterNextOp = script.Load(scripts, "counter_add", script.Writes).Granting()
+	counterSetOp  = script.Load(scripts, "counter_set", script.Writes)
 )
 
 // CounterConfig configures a counter.
@@ -49,15 +50,15 @@ func (c Counter) Get(ctx context.Context) (int64, error) {
 
 // Add adds delta and returns the sum. A sum that does not fit an int64 is ErrOverflow.
 func (c Counter) Add(ctx context.Context, delta int64, bounds ...Bound) (int64, error) {
-	return call(ctx, &c.object, "Add", func(ctx context.Context) (int64, error) { return c.add(ctx, delta, bounds) })
+	return call(ctx, &c.object, "Add", func(ctx context.Context) (int64, error) { return c.add(ctx, counterAddOp, delta, bounds) })
 }
 
-func (c Counter) add(ctx context.Context, delta int64, bounds []Bound) (int64, error) {
+func (c Counter) add(ctx context.Context, op *script.Op, delta int64, bounds []Bound) (int64, error) {
 	args, err := appendSum(append(make([]any, 0, 7), c.object.ttl), delta, bounds)
 	if err != nil {
 		return 0, err
 	}
-	reply, err := c.object.send(ctx, c.object.step(counterAddOp, args...))
+	reply, err := c.object.send(ctx, c.object.step(op, args...))
 	return script.Int(reply), explained(err)
 }
 
@@ -71,7 +72,7 @@ func (c Counter) Next(ctx context.Context) (int64, error) {
 			return 0, errors.New("a counter with a ttl starts again, and so gives no ids; use Add")
 		}
 		if c.block == 1 {
-			return c.add(ctx, 1, nil)
+			return c.add(ctx, counterNextOp, 1, nil)
 		}
 		return blocksOf(c.object.Client).find(c.object.Key).next(ctx, c)
 	})

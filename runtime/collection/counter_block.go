@@ -60,7 +60,7 @@ func (b *block) next(ctx context.Context, c Counter) (int64, error) {
 		return 0, script.Cancelled(ctx)
 	}
 	if b.left == 0 {
-		last, err := c.add(ctx, c.block, nil)
+		last, err := c.add(ctx, counterNextOp, c.block, nil)
 		if err != nil {
 			return 0, err
 		}

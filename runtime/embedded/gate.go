@@ -12,6 +12,9 @@ import (
 // idleTick is how often the clock ticks when no command makes it.
 const idleTick = 250 * time.Millisecond
 
+// info tells clients what miniredis leaves out: that there is no replica, and that no key is evicted.
+const info = "# Memory\r\nmaxmemory:0\r\nmaxmemory_policy:noeviction\r\n\r\n# Replication\r\nrole:master\r\nconnected_slaves:0\r\n"
+
 // A gate lets commands in one at a time and ticks the clock before each, so
 // that every command, a whole script included, has an instant of its own.
 type gate struct {
@@ -66,6 +69,10 @@ func (g *gate) admit(peer *server.Peer, cmd string, args ...string) bool {
 	if g.running.Load() == peer || !g.isConnection(peer) {
 		g.clock.compensate(cmd, args)
 		return false
+	}
+	if cmd == "INFO" && len(args) == 0 {
+		peer.WriteBulk(info)
+		return true
 	}
 	handled := true
 	admitted := g.between(func() {

@@ -110,7 +110,10 @@ func (c *Cache) check(q question) *script.Call {
 // that does not.
 func (c *Cache) sharded(ctx context.Context) (bool, error) {
 	sender := c.client.Sender()
-	if !sender.Sharded() && !c.probed.Load() {
+	if sharded, err := sender.Sharded(ctx); sharded || err != nil {
+		return sharded, err
+	}
+	if !c.probed.Load() { // the sender's own probe needs the right to write
 		twoSlots := []string{c.channel() + ":{a}", c.channel() + ":{b}"}
 		_, err := sender.Do(ctx, script.Run(script.Step{Op: versionOp, Keys: twoSlots}))
 		if err != nil && !errors.Is(err, script.ErrCrossSlot) {
@@ -118,5 +121,5 @@ func (c *Cache) sharded(ctx context.Context) (bool, error) {
 		}
 		c.probed.Store(true)
 	}
-	return sender.Sharded(), nil
+	return sender.Sharded(ctx)
 }

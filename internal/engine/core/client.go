@@ -22,15 +22,17 @@ const IDLength = 16
 
 // Settings are a client's options, checked and with their defaults.
 type Settings struct {
-	Prefix       string
-	RetryFor     time.Duration
-	Replicas     int
-	ReplicaWait  time.Duration
-	MaxValueSize int
-	Quorum       []redis.UniversalClient
-	Logger       *logs.Logger
-	Observers    []Hooks
-	OneSlot      bool
+	Prefix        string
+	RetryFor      time.Duration
+	Replicas      int
+	ReplicaWait   time.Duration
+	NoWait        bool
+	AllowEviction bool
+	MaxValueSize  int
+	Quorum        []redis.UniversalClient
+	Logger        *logs.Logger
+	Observers     []Hooks
+	OneSlot       bool
 }
 
 // Server is the way to one Redis deployment.
@@ -68,13 +70,17 @@ type TestClock interface {
 func NewClient(rdb redis.UniversalClient, settings Settings) *Client {
 	c := &Client{settings: settings, id: rand.Text()[:IDLength], renewer: watchdog.New(), unfollow: func() {}}
 	c.closing, c.begin = context.WithCancelCause(context.Background())
-	config := script.Config{Prefix: settings.Prefix, ClientID: c.id, RetryFor: settings.RetryFor, OneSlot: settings.OneSlot}
+	config := script.Config{
+		Prefix: settings.Prefix, ClientID: c.id, RetryFor: settings.RetryFor, OneSlot: settings.OneSlot,
+		AllowEviction: settings.AllowEviction, Logger: settings.Logger,
+		NoWait: true, // a quorum's servers stand in for each other
+	}
 	for i, member := range settings.Quorum {
 		config := config
 		config.ClientID += "." + strconv.Itoa(i) // a member may be the main server as well
 		c.quorum = append(c.quorum, Server{script.NewSender(member, config), notify.New(member)})
 	}
-	config.Replicas, config.ReplicaWait = settings.Replicas, settings.ReplicaWait
+	config.Replicas, config.ReplicaWait, config.NoWait = settings.Replicas, settings.ReplicaWait, settings.NoWait
 	c.server = Server{script.NewSender(rdb, config), notify.New(rdb)}
 	c.broadcasts = notify.New(rdb)
 	if clock, ok := rdb.(TestClock); ok {

@@ -2,6 +2,7 @@ package script
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -22,10 +23,10 @@ type Call struct {
 	reads []redis.Cmder // in place of an operation
 	join  int
 
-	replicate, urgent, noRetry bool
-	expected                   int
-	then, undo                 func(reply string, err error)
-	values                     context.Context // the caller's, for go-redis's hooks
+	grants, urgent, noRetry bool
+	expected                int
+	then, undo              func(reply string, err error)
+	values                  context.Context // the caller's, for go-redis's hooks
 
 	// Set when the sender admits the call.
 	began        time.Time
@@ -45,16 +46,19 @@ type Call struct {
 }
 
 // Run returns the call that performs one step.
-func Run(step Step) *Call { return &Call{step: step} }
+func Run(step Step) *Call { return &Call{step: step, grants: step.Op.grants} }
 
 // Joinable is Run for a step whose arguments are some comparable settings, followed by items. The
 // items may be appended to those of a neighbour with the same keys and settings. Both calls then get
 // the same outcome.
-func Joinable(step Step, settings int) *Call { return &Call{step: step, join: settings} }
+func Joinable(step Step, settings int) *Call {
+	return &Call{step: step, join: settings, grants: step.Op.grants}
+}
 
 // Atomic returns the call that applies steps, all or none. Its refusal is a *StepRefusal.
 func Atomic(steps ...Step) *Call {
-	return &Call{step: Step{Op: combined(opsOf(steps)), Keys: steps[0].Keys}, steps: steps}
+	grants := slices.ContainsFunc(steps, func(step Step) bool { return step.Op.grants })
+	return &Call{step: Step{Op: combined(opsOf(steps)), Keys: steps[0].Keys}, steps: steps, grants: grants}
 }
 
 // Read returns the call that sends plain read-only commands, in order, to the primary of a key. Their

@@ -11,6 +11,7 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 	ErrUnavailable    = errors.New("redis is unavailable")
 	ErrNotReplicated  = errors.New("too few replicas confirmed the write")
+	ErrEviction       = errors.New("redis may evict what this call would store")
 	ErrClosed         = errors.New("client is closed")
 	ErrCrossSlot      = errors.New("the objects are in different cluster slots; give them the same slot in the schema")
 )

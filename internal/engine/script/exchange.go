@@ -3,7 +3,6 @@ package script
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -20,11 +19,11 @@ func (s *Sender) attempt(frames []*frame) (retry []*frame) {
 		return nil
 	}
 	if s.cluster == nil {
-		return s.exchange(s.rdb, frames)
+		return s.exchange(s.home, frames)
 	}
 
 	type share struct {
-		primary *redis.Client // nil for the cluster client
+		primary *node
 		frames  []*frame
 	}
 	shares := make([]share, 0, 1)
@@ -42,55 +41,56 @@ func (s *Sender) attempt(frames []*frame) (retry []*frame) {
 		}
 		shares[at].frames = append(shares[at].frames, f)
 	}
-	send := func(sh share) []*frame {
-		if sh.primary == nil {
-			return s.exchange(s.rdb, sh.frames)
-		}
-		return s.exchange(sh.primary, sh.frames)
-	}
 	if len(shares) == 1 {
-		return append(retry, send(shares[0])...)
+		return append(retry, s.exchange(shares[0].primary, shares[0].frames)...)
 	}
 	var wg sync.WaitGroup
 	failed := make([][]*frame, len(shares))
 	for i, sh := range shares {
-		wg.Go(func() { failed[i] = send(sh) })
+		wg.Go(func() { failed[i] = s.exchange(sh.primary, sh.frames) })
 	}
 	wg.Wait()
 	return append(retry, slices.Concat(failed...)...)
 }
 
 // exchange makes one round trip to one server.
-func (s *Sender) exchange(server redis.UniversalClient, frames []*frame) (retry []*frame) {
+func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
+	frames, retry = s.admissible(n, frames)
 	if len(frames) == 0 {
-		return nil
+		return retry
 	}
-	var wait *redis.IntCmd
-	for _, f := range frames {
-		f.prepare(s)
-		if f.calls[0].replicate && wait == nil {
-			wait = redis.NewIntCmd(s.ctx, "wait", s.Replicas, Millis(s.ReplicaWait))
-			wait.SetErr(errNoReply)
-		}
-	}
+	w := s.compose(n, frames)
 	began := time.Now()
-	rejected := s.roundTrip(server, frames, wait)
+	rejected := s.roundTrip(s.clientOf(n), frames, w)
 	took := time.Since(began)
 
+	var confirmed confirmation
+	if w.IntCmd != nil {
+		confirmed = s.confirm(n, w, began)
+	}
 	for _, f := range frames {
 		writes, err := f.request.sequence.end(), f.request.err()
 		var unconfirmed error
-		if err == nil && f.calls[0].replicate {
-			unconfirmed, err = s.confirmation(wait)
+		if err == nil {
+			err = s.testimony(f.request.witness)
+		}
+		if err == nil && f.calls[0].writes() {
+			unconfirmed, err = confirmed.unconfirmed, confirmed.lost
+			f.unsure = f.unsure || err != nil
 		}
 		// go-redis does not give a read, which has an error already, that of a refused handshake.
 		if errors.Is(err, errNoReply) && rejected != nil && (!isReply(rejected) || f.op == nil && !errors.Is(rejected, redis.Nil)) {
 			err = rejected
 		}
 		if err != nil {
+			s.suspect(n, err, began)
 			if s.classify(f, err, writes) {
 				retry = append(retry, f)
 			}
+			continue
+		}
+		if unconfirmed != nil && confirmed.hold && s.hold(f) {
+			retry = append(retry, f)
 			continue
 		}
 		if fastest := s.fastest.Load(); fastest == 0 || int64(took) < fastest {
@@ -101,41 +101,78 @@ func (s *Sender) exchange(server redis.UniversalClient, frames []*frame) (retry 
 	return retry
 }
 
-// roundTrip passes the frames' requests to go-redis. Its error explains those that have no reply.
-func (s *Sender) roundTrip(server redis.UniversalClient, frames []*frame, wait *redis.IntCmd) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("a go-redis hook panicked: %v", p)
+// admissible returns the frames that may leave, given what is known about their server, and those to try again.
+func (s *Sender) admissible(n *node, frames []*frame) (ready, retry []*frame) {
+	if s.cluster != nil && n == s.home {
+		return frames, nil
+	}
+	err := s.ready(n, slices.ContainsFunc(frames, func(f *frame) bool { return f.calls[0].writes() }))
+	evicts, layout := n.evicts.Load(), s.layout.Load()
+	ready = frames[:0]
+	for _, f := range frames {
+		switch {
+		case !f.calls[0].writes():
+			ready = append(ready, f)
+		case err != nil:
+			if f.attempts++; s.classify(f, err, 0) {
+				retry = append(retry, f)
+			}
+		case f.unsure: // only a resend can tell what became of it
+			ready = append(ready, f)
+		case evicts != nil && f.calls[0].grants:
+			s.fail(f, *evicts)
+		case !f.split && layout != anySlots:
+			f.soon, retry = true, append(retry, f)
+		default:
+			ready = append(ready, f)
 		}
-	}()
+	}
+	return ready, retry
+}
+
+// compose builds the frames' requests, and returns the WAIT that follows them, if any. With no replica it adds nothing.
+func (s *Sender) compose(n *node, frames []*frame) (w wait) {
+	replicas, doubt := s.awaited(n), n.company.Load() != alone
+	var last witness
+	for _, f := range frames {
+		f.prepare(s)
+		switch {
+		case replicas > 0 && f.calls[0].writes():
+			if w.IntCmd == nil {
+				w = s.newWait(replicas)
+			}
+		case doubt && (f.op == nil || !f.op.recorded()): // a record is a write, which a replica refuses
+			// One witness speaks for its connection, but a proxy or a cluster client has several.
+			if last.Cmder == nil || f.split && n == s.home {
+				last = s.newWitness(f.slot)
+				f.request.leads = last.Cmder != nil
+			}
+			f.request.witness = last
+		}
+	}
+	return w
+}
+
+// roundTrip passes the frames' requests to go-redis. Its error explains those that have no reply.
+func (s *Sender) roundTrip(server redis.UniversalClient, frames []*frame, w wait) (err error) {
+	defer recoverHook(&err)
 	var ctx context.Context = &frames[0].request.ctx
 	if len(frames) > 1 {
 		ctx = frames[0].request.ctx.Context
-	} else if frames[0].op != nil && wait == nil {
+	} else if frames[0].op != nil && w.IntCmd == nil && !frames[0].request.leads {
 		// Process takes a hook's word for success, which only a script's reply can disprove.
 		return server.Process(ctx, frames[0].request.cmds[0])
 	}
 	pipe := server.Pipeline()
 	for _, f := range frames {
+		if f.request.leads {
+			_ = pipe.Process(ctx, f.request.witness.Cmder)
+		}
 		_ = pipe.BatchProcess(ctx, f.request.cmds...)
 	}
-	if wait != nil {
-		_ = pipe.Process(ctx, wait)
+	if w.IntCmd != nil {
+		_ = pipe.Process(ctx, w.IntCmd)
 	}
 	_, err = pipe.Exec(ctx)
 	return err
-}
-
-// confirmation reads the answer to WAIT. If there was none, a resend gets the replies again.
-func (s *Sender) confirmation(wait *redis.IntCmd) (unconfirmed, lost error) {
-	got, err := wait.Result()
-	switch {
-	case err == nil && got >= int64(s.Replicas):
-		return nil, nil
-	case err == nil:
-		err = fmt.Errorf("%d of %d within %v", got, s.Replicas, s.ReplicaWait)
-	case !isReply(err):
-		return nil, err
-	}
-	return joined(ErrOutcomeUnknown, joined(ErrNotReplicated, err)), nil
 }

@@ -103,8 +103,11 @@ func (s *Sender) sweep() {
 			cause = *trouble
 		}
 		age := asOf.Sub(c.began)
+		if age < sendWithin+s.grace(c) {
+			continue
+		}
 		err := fmt.Errorf("%w: gave up after %v: %w", ErrUnavailable, age.Round(time.Millisecond), cause)
-		if age > answerWithin {
+		if age > answerWithin+s.grace(c) {
 			s.giveUp(c, err)
 			interrupt = true
 		} else if c.state.CompareAndSwap(unsent, finished) {
@@ -122,6 +125,9 @@ func (s *Sender) sweep() {
 }
 
 func (n *node) unstick(s *Sender, now time.Time) {
+	if sent, silent := n.urgent.silent(now, silentAfter+4*time.Duration(s.fastest.Load())); silent && !s.holding(now) {
+		go s.dropIdle(n, sent)
+	}
 	n.urgent.unstick(s, now)
 	for class := range sizeClasses {
 		n.plain[class].unstick(s, now)

@@ -35,20 +35,20 @@ type history struct {
 	attempts   int
 	resent     bool // a lost reply has had its resend
 	withSource bool // the server lacks the script
-	redirected bool // the server named another
+	asked      bool // the server named another for a key of a moving slot
 }
 
 // frames sorts calls into frames, and drops those whose callers have left.
 func (s *Sender) frames(calls []*Call) []*frame {
 	type group struct {
-		op                 *Op
-		slot               int
-		replicate, noRetry bool
+		op              *Op
+		slot            int
+		grants, noRetry bool
 	}
 	var (
 		frames []*frame
 		byKey  map[group]*frame
-		split  = s.sharded.Load()
+		layout = s.layout.Load()
 	)
 	if len(calls) > 1 {
 		byKey = map[group]*frame{}
@@ -58,14 +58,17 @@ func (s *Sender) frames(calls []*Call) []*frame {
 			s.finish(c, "", context.Canceled)
 			continue
 		}
-		if split && s.cluster == nil {
-			c.slot = keyspace.Slot(c.step.Keys[0])
+		split := splits(layout, c)
+		if s.cluster == nil {
+			if c.slot = 0; split {
+				c.slot = keyspace.Slot(c.step.Keys[0])
+			}
 		}
 		if split && c.crossesSlots() {
 			s.finish(c, "", ErrCrossSlot)
 			continue
 		}
-		key := group{c.step.Op, c.slot, c.replicate, c.noRetry}
+		key := group{c.step.Op, c.slot, c.grants, c.noRetry}
 		f := byKey[key]
 		if f == nil {
 			f = &frame{op: c.step.Op, slot: c.slot, split: split}
@@ -119,7 +122,7 @@ func (f *frame) arguments(s *Sender, sequence any) []any {
 	// A slot that is moving runs a script whose keys are all still there, but stops it half-way if it
 	// empties one and touches it again. Naming a key that never exists gets it refused up front.
 	if absent {
-		w.keys = append(w.keys, keyspace.Absent(s.Prefix, f.slot))
+		w.keys = append(w.keys, s.absentKey(f.slot))
 	}
 	if !f.lone {
 		w.fold()

@@ -4,7 +4,10 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 const (
@@ -29,11 +32,16 @@ var (
 	mostLanes  = [sizeClasses]int{small: 12, medium: 4, large: 2}
 )
 
-// node holds the lanes to one server. A call waits only behind calls of its own size class, renewals
+// node holds the lanes to one server, and what is known about it. A call waits only behind calls of its own size class, renewals
 // behind no other calls, and other calls never behind a wait for replicas.
 type node struct {
 	plain, replicated [sizeClasses]lanes
 	urgent            lanes
+
+	client  atomic.Pointer[redis.Client] // of a cluster's primary
+	dropped atomic.Pointer[time.Time]    // when its idle connections were last closed
+	survey
+	replicas
 }
 
 func newNode() *node {
@@ -56,11 +64,11 @@ type lanes struct {
 }
 
 func (s *Sender) lanesOf(c *Call, class sizeClass) *lanes {
-	n := s.nodeOf(c)
+	n := s.nodeOf(c.step.Keys[0], c.slot)
 	switch {
 	case c.urgent:
 		return &n.urgent
-	case c.replicate:
+	case c.writes() && s.awaited(n) > 0:
 		return &n.replicated[class]
 	}
 	return &n.plain[class]
@@ -130,6 +138,13 @@ func (l *lanes) unstick(s *Sender, now time.Time) {
 	}
 	l.mu.Unlock()
 	l.push(s, now)
+}
+
+// silent reports whether the last batch to leave has been under way for so long, and when it left.
+func (l *lanes) silent(now time.Time, long time.Duration) (time.Time, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lastSent, l.busy > 0 && now.Sub(l.lastSent) > long
 }
 
 // drain sends batches until no call waits. Frames that fail are retried off the lane, so that one slot

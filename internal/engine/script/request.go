@@ -21,6 +21,8 @@ type request struct {
 	script   scriptCmd
 	sequence sequence
 	room     [1]redis.Cmder
+	witness  witness
+	leads    bool // the witness goes just ahead of this request
 }
 
 // callerContext ends with the sender's context, and has the values of the caller's.

@@ -14,6 +14,9 @@ import (
 const (
 	firstPause = 5 * time.Millisecond
 	lastPause  = 250 * time.Millisecond
+
+	// A redirect is no failure, so the cluster client has this long to reload its map, whatever RetryFor says.
+	followFor = time.Second
 )
 
 // The codes of error replies that are certain to have changed nothing. The first kind passes.
@@ -28,10 +31,12 @@ var detourCodes = []string{"NOSCRIPT", "CROSSSLOT", "MOVED", "ASK", "TRYAGAIN"}
 // classify decides what follows a failed attempt, which was written to a connection so many times. It
 // either fails the frame, or reports that it is to be sent again.
 func (s *Sender) classify(f *frame, err error, writes int32) (again bool) {
-	code := ""
-	if isReply(err) {
-		code, _, _ = strings.Cut(strings.TrimPrefix(err.Error(), "ERR "), " ")
-	} else if errors.Is(err, context.Canceled) {
+	if errors.Is(err, errNewWitness) {
+		f.soon = true
+		return true
+	}
+	code := codeOf(err)
+	if code == "" && errors.Is(err, context.Canceled) {
 		err = errSilent // the sender interrupted it, not a caller
 	}
 	f.outage = !slices.Contains(detourCodes, code)
@@ -42,18 +47,21 @@ func (s *Sender) classify(f *frame, err error, writes int32) (again bool) {
 		f.withSource, f.soon = true, true
 		return true
 	}
-	f.soon, f.redirected = false, false
+	redirected := (code == "MOVED" || code == "ASK") && s.cluster != nil
+	f.soon, f.asked = false, false
 	switch {
 	case code == "CROSSSLOT" && !f.split:
 		// A sharded service that looks like one server. It has run no attempt of this frame.
-		s.sharded.Store(true)
+		s.layout.Store(oneSlot)
 		f.unsure, f.soon = false, true
 		return true
 	case code == "CROSSSLOT":
+		s.layout.Store(oneSlot)
 		s.fail(f, ErrCrossSlot)
 		return false
-	case (code == "MOVED" || code == "ASK") && s.cluster != nil:
-		f.redirected, f.soon = true, f.attempts < 3
+	case redirected:
+		f.asked = code == "ASK"
+		f.soon = f.asked && f.attempts < 3
 	case slices.Contains(transientCodes, code) || redis.IsMaxClientsError(err):
 	case code != "":
 		// An error that is not known as a refusal may be a proxy's word for a lost reply.
@@ -71,11 +79,12 @@ func (s *Sender) classify(f *frame, err error, writes int32) (again bool) {
 	if s.cluster != nil && code != "TRYAGAIN" && code != "ASK" {
 		s.cluster.ReloadState(s.ctx)
 	}
-	if !f.soon && !s.worthRetrying(f) {
+	following := redirected && time.Since(f.calls[0].began) < followFor
+	if !f.soon && !following && !s.worthRetrying(f) {
 		s.fail(f, joined(ErrUnavailable, err))
 		return false
 	}
-	if !f.redirected {
+	if !redirected {
 		for _, c := range f.calls {
 			c.trouble.Store(&err)
 		}
@@ -95,11 +104,26 @@ func isReply(err error) bool {
 	return ok
 }
 
+// codeOf returns the first word of an error reply, or "" for any other error.
+func codeOf(err error) string {
+	if !isReply(err) {
+		return ""
+	}
+	code, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "ERR "), " ")
+	return code
+}
+
+// isFinal reports whether the server will not run this command, as opposed to any command for now.
+func isFinal(err error) bool {
+	code := codeOf(err)
+	return code != "" && code != "NOAUTH" && code != "WRONGPASS" && !slices.Contains(transientCodes, code) && !redis.IsMaxClientsError(err)
+}
+
 func (s *Sender) worthRetrying(f *frame) bool {
 	firstLoss := f.unsure && !f.resent // a lost reply gets one resend, however long it took to notice
 	f.resent = f.resent || f.unsure
 	return !f.calls[0].noRetry && slices.ContainsFunc(f.calls, func(c *Call) bool {
-		return c.wanted() && (firstLoss || time.Since(c.began) < s.RetryFor)
+		return c.wanted() && (firstLoss || time.Since(c.began) < s.RetryFor+s.grace(c))
 	})
 }
 

@@ -9,27 +9,35 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/engine/logs"
 	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
 // Config is what a Sender needs to know.
 type Config struct {
-	Prefix      string
-	ClientID    string
-	RetryFor    time.Duration // how long a failing call is tried again
-	Replicas    int           // how many replicas confirm a write
-	ReplicaWait time.Duration
-	OneSlot     bool // a script may touch only one slot, whatever the server says
+	Prefix        string
+	ClientID      string
+	RetryFor      time.Duration // how long a failing call is tried again
+	Replicas      int           // the fewest replicas that may confirm a write
+	ReplicaWait   time.Duration // how long those have
+	NoWait        bool          // writes wait for no replica
+	AllowEviction bool
+	Logger        *logs.Logger // may be nil
+	OneSlot       bool         // a script may touch only one slot, whatever the server says
 }
 
 // Sender sends the calls of one client to one Redis deployment.
 type Sender struct {
 	Config
 	rdb         redis.UniversalClient
+	inner       redis.UniversalClient // rdb without its wrappers
 	readTimeout time.Duration
-	timesOut    bool        // rdb is known to have that timeout
-	cluster     cluster     // nil unless rdb is a cluster client
-	sharded     atomic.Bool // one script may touch only one slot
+	timesOut    bool         // rdb is known to have that timeout
+	cluster     cluster      // nil unless rdb is a cluster client
+	layout      atomic.Int32 // which keys one script may touch
+	probes      atomic.Int64
+	witnessKind atomic.Int32
+	held        atomic.Pointer[time.Time] // when a write was last held for a replica
 	records     records
 	experience  experience
 
@@ -50,12 +58,14 @@ type Sender struct {
 
 // NewSender returns a sender that borrows rdb.
 func NewSender(rdb redis.UniversalClient, config Config) *Sender {
-	s := &Sender{Config: config, rdb: rdb, timesOut: ReadTimeout(rdb) > 0, home: newNode(), work: make(chan *lanes)}
+	s := &Sender{Config: config, rdb: rdb, inner: Unwrap(rdb), timesOut: ReadTimeout(rdb) > 0, home: newNode(), work: make(chan *lanes)}
 	s.readTimeout = cmp.Or(ReadTimeout(rdb), defaultReadTimeout+config.ReplicaWait)
-	if c, ok := rdb.(cluster); ok {
+	if c, ok := s.inner.(cluster); ok {
 		s.cluster, s.bySlot = c, new([keyspace.Slots]atomic.Pointer[node])
 	}
-	s.sharded.Store(config.OneSlot || TopologyOf(rdb) != OneServer)
+	if config.OneSlot || TopologyOf(rdb) != OneServer {
+		s.layout.Store(oneSlot)
+	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.interrupt()
 	s.pending.timer = time.AfterFunc(time.Hour, s.sweep)
@@ -98,9 +108,6 @@ func (s *Sender) Start(calls ...*Call) {
 	s.enqueue(now, calls, func(c *Call) sizeClass { return max(c.class(), together) })
 }
 
-// Sharded reports whether each script has to keep to one slot, as far as is known yet.
-func (s *Sender) Sharded() bool { return s.sharded.Load() }
-
 // Idle reports whether every call has had its outcome.
 func (s *Sender) Idle() bool { return s.pending.empty() }
 
@@ -112,10 +119,7 @@ func (s *Sender) Close() {
 
 func (s *Sender) admit(c *Call, now time.Time) {
 	c.began, c.size, c.usual = now, c.requestWeight(), s.experience.of(c)
-	c.replicate = c.writes() && s.Replicas > 0
-	if s.cluster != nil {
-		c.slot = keyspace.Slot(c.step.Keys[0])
-	}
+	c.slot = s.slotOf(c.step.Keys[0])
 	if c.then == nil {
 		c.wake = wakers.Get().(chan struct{})
 	}

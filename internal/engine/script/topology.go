@@ -3,6 +3,7 @@ package script
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -15,7 +16,7 @@ type Topology int
 const (
 	OneServer Topology = iota
 	Cluster
-	WrappedCluster // inside a type that hides which server has a key
+	WrappedCluster // so well hidden that nothing tells which server has a key
 	Ring
 	MultiDB
 )
@@ -23,17 +24,77 @@ const (
 // cluster is the part of redis.ClusterClient that finds a key's server.
 type cluster interface {
 	MasterForKey(ctx context.Context, key string) (*redis.Client, error)
+	ForEachMaster(ctx context.Context, fn func(context.Context, *redis.Client) error) error
 	ReloadState(ctx context.Context)
+}
+
+type (
+	singleClient interface{ Options() *redis.Options }
+	multiClient  interface{ ActiveDatabaseID() int }
+	processor    interface {
+		Process(context.Context, redis.Cmder) error
+	}
+)
+
+// sentinelAddr is the address in the options of every Sentinel client.
+const sentinelAddr = "FailoverClient"
+
+// Unwrap returns the go-redis client that rdb holds in a field, however deep. If there is no telling which, it returns rdb.
+func Unwrap(rdb redis.UniversalClient) redis.UniversalClient {
+	const deepest = 16 // a wrapper may lead back to itself
+	inner := rdb
+	for range deepest {
+		switch inner.(type) {
+		case cluster, singleClient, multiClient, *redis.Ring:
+			return inner
+		}
+		if inner = heldClient(inner); inner == nil {
+			break
+		}
+	}
+	return rdb
+}
+
+// heldClient returns the client that a struct embeds, or else its only one, or nil.
+func heldClient(wrapper redis.UniversalClient) redis.UniversalClient {
+	v := reflect.Indirect(reflect.ValueOf(wrapper))
+	if v.Kind() != reflect.Struct {
+		return nil
+	}
+	if !v.CanAddr() {
+		copied := reflect.New(v.Type()).Elem()
+		copied.Set(v)
+		v = copied
+	}
+	var named []redis.UniversalClient
+	for field, value := range v.Fields() {
+		value = reflect.NewAt(field.Type, value.Addr().UnsafePointer()) // the field may be unexported
+		if field.Type.Kind() != reflect.Struct {
+			// Other fields are not read, since they may be changing.
+			if value = value.Elem(); !field.Type.Implements(reflect.TypeFor[processor]()) || value.IsZero() {
+				continue
+			}
+		}
+		if held, ok := reflect.TypeAssert[redis.UniversalClient](value); ok && field.Anonymous {
+			return held
+		} else if ok {
+			named = append(named, held)
+		}
+	}
+	if len(named) != 1 {
+		return nil
+	}
+	return named[0]
 }
 
 // TopologyOf sees through wrappers, and does no I/O.
 func TopologyOf(rdb redis.UniversalClient) Topology {
-	switch rdb.(type) {
+	switch Unwrap(rdb).(type) {
 	case cluster:
 		return Cluster
-	case interface{ ActiveDatabaseID() int }:
+	case multiClient:
 		return MultiDB
-	case interface{ Options() *redis.Options }:
+	case singleClient:
 		return OneServer
 	}
 	// Watch is the one method of the interface in which the clients differ without a connection:
@@ -57,8 +118,8 @@ func watchNoKeys(rdb redis.UniversalClient) error {
 
 // ReadTimeout returns how long rdb waits for a reply, or zero if there is no limit or it is hidden.
 func ReadTimeout(rdb redis.UniversalClient) time.Duration {
-	switch rdb := rdb.(type) {
-	case interface{ Options() *redis.Options }:
+	switch rdb := Unwrap(rdb).(type) {
+	case singleClient:
 		return max(rdb.Options().ReadTimeout, 0)
 	case interface{ Options() *redis.ClusterOptions }:
 		return max(rdb.Options().ReadTimeout, 0)

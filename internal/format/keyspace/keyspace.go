@@ -188,3 +188,9 @@ func Record(prefix, client string, slot, n int) string {
 
 // Absent returns a key in a cluster slot that is never written.
 func Absent(prefix string, slot int) string { return prefix + version + "absent:{" + tagOf(slot) + "}" }
+
+// Probe returns the i-th of the keys, each with a tag of its own, that a client writes and deletes to see
+// whether they reach one server.
+func Probe(prefix, client string, probe int64, i int) string {
+	return prefix + version + "probe:{" + client + "." + strconv.FormatInt(probe, 10) + "." + strconv.Itoa(i) + "}"
+}

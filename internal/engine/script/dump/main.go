@@ -23,7 +23,7 @@ func main() {
 		files, _ := fs.Glob(fsys, "lua/*.lua") // the pattern is well formed
 		for _, file := range files {
 			name := path.Base(file)
-			if name == "frame.lua" { // it is part of every script
+			if name == "frame.lua" || name == "probe.lua" { // they are no operations
 				continue
 			}
 			source := script.Load(fsys, strings.TrimSuffix(name, ".lua"), script.Writes).Source()
