@@ -166,6 +166,16 @@ func TestCommitNamesItsObjectsAndTheStepThatRefused(t *testing.T) {
 // wrapper hides all but the interface of a go-redis client.
 type wrapper struct{ redis.UniversalClient }
 
+// hiding keeps its client in a closure.
+type hiding struct {
+	redis.UniversalClient
+	watch func(context.Context, func(*redis.Tx) error, ...string) error
+}
+
+func (h hiding) Watch(ctx context.Context, fn func(*redis.Tx) error, keys ...string) error {
+	return h.watch(ctx, fn, keys...)
+}
+
 func TestNewSeesThroughWrappers(t *testing.T) {
 	addr := embedded.ForTest(t).Addr()
 	single := redis.NewClient(&redis.Options{Addr: addr})
@@ -180,16 +190,18 @@ func TestNewSeesThroughWrappers(t *testing.T) {
 		rdb  redis.UniversalClient
 		want string
 	}{
-		"one server":       {wrapper{single}, ""},
-		"cluster":          {cluster, ""},
-		"embedded cluster": {struct{ *redis.ClusterClient }{cluster}, ""},
-		"wrapped cluster":  {wrapper{cluster}, "WAIT could reach another server"},
-		"auto-pipeliner":   {pipelined, "WAIT could reach another server"},
-		"ring":             {ring, "Ring is not supported"},
-		"wrapped ring":     {wrapper{ring}, "Ring is not supported"},
-		"multi-database":   {new(redis.MultiDBClient), "separate databases"},
+		"one server":             {wrapper{single}, ""},
+		"cluster":                {cluster, ""},
+		"embedded cluster":       {struct{ *redis.ClusterClient }{cluster}, ""},
+		"wrapped cluster":        {&wrapper{wrapper{cluster}}, ""},
+		"auto-pipeliner":         {pipelined, ""},
+		"hidden cluster":         {hiding{watch: cluster.Watch}, "hides its *redis.ClusterClient"},
+		"ring":                   {ring, "Ring is not supported"},
+		"wrapped ring":           {wrapper{ring}, "Ring is not supported"},
+		"multi-database":         {new(redis.MultiDBClient), "separate databases"},
+		"wrapped multi-database": {&wrapper{wrapper{new(redis.MultiDBClient)}}, "separate databases"},
 	} {
-		c, err := runtime.New(test.rdb, runtime.WaitReplicas(1, time.Second))
+		c, err := runtime.New(test.rdb)
 		if err == nil {
 			_ = c.Close()
 		}

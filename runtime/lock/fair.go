@@ -189,7 +189,7 @@ func (f *fairLock) await(ctx context.Context, r *request, t *ticket, reply strin
 func (f *fairLock) lookAgain(ctx context.Context, r *request, t *ticket) (reply string, err error) {
 	// A place that was handed the lock is a hold as it stands, unless that needs confirming.
 	token, window := t.inbox.grant(t), f.window()
-	if token > 0 && r.fixed == 0 && f.obj.Client.Settings().Replicas == 0 && time.Since(t.sent) < window/2 {
+	if token > 0 && r.fixed == 0 && !f.obj.Client.Sender().Replicated(f.obj.Key) && time.Since(t.sent) < window/2 {
 		t.token, t.granted = token, window
 		return "", nil
 	}

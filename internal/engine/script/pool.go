@@ -32,6 +32,11 @@ func isTimeout(err error) bool {
 	return ok && failure.Timeout() && failure.Op != "dial"
 }
 
+func isDialFailure(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial"
+}
+
 // suspect draws the lesson from a request that left at began and failed. A connection that is silent, or
 // leads to a replica, stands for all that were open then. Finding that out one by one would take too long.
 func (s *Sender) suspect(n *node, err error, began time.Time) {

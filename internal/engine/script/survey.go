@@ -153,7 +153,7 @@ func (s *Sender) askInfo(n *node) (told info, refusal, err error) {
 			return info("\n" + cmd.Val()), nil, nil
 		case isFinal(err):
 			return "", err, nil
-		case isReply(err) || isTimeout(err):
+		case isReply(err) || isTimeout(err) || isDialFailure(err) || ctx.Err() != nil:
 			return "", nil, err
 		}
 		if other := s.ask(n, redis.NewIntCmd(ctx, "exists", s.absentKey(0))); other != nil && !isReply(other) {
