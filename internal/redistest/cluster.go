@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,13 +55,14 @@ func StartSharded(tb testing.TB, opts ...Option) *Server {
 	return s
 }
 
-// StartCluster starts the six nodes and waits until they agree. That takes a
+// StartCluster starts the nodes and waits until they agree. That takes a
 // little over two seconds, for which Redis keeps a new primary from serving.
 func StartCluster(tb testing.TB, opts ...Option) *Cluster {
 	tb.Helper()
 	const shards = 3
 	c := &Cluster{tb: tb, ids: map[*Server]string{}}
-	for i := range 2 * shards {
+	replicas := cmp.Or(settingsOf(opts).replicas, 1)
+	for i := range (1 + replicas) * shards {
 		s := startNode(tb, opts)
 		c.ids[s] = s.do("cluster", "myid").Val().(string)
 		s.do("cluster", "set-config-epoch", i+1)
@@ -73,15 +75,15 @@ func StartCluster(tb testing.TB, opts ...Option) *Cluster {
 		c.servers = append(c.servers, s)
 	}
 	for i, replica := range c.servers[shards:] {
-		replica.do("cluster", "replicate", c.ids[c.servers[i]])
+		replica.do("cluster", "replicate", c.ids[c.servers[i%shards]])
 	}
 	for _, primary := range c.servers[:shards] {
-		primary.awaitFirstReplicas(1)
+		primary.awaitFirstReplicas(replicas)
 	}
 	for _, s := range c.servers {
 		Eventually(tb, func(ctx context.Context) error {
 			nodes := s.admin.ClusterNodes(ctx).Val()
-			if strings.Count(nodes, "slave") != shards || strings.Count(nodes, "master") != shards {
+			if strings.Count(nodes, "slave") != replicas*shards || strings.Count(nodes, "master") != shards {
 				return fmt.Errorf("%s sees:\n%s", s.Addr(), nodes)
 			}
 			return s.clusterIsUp(ctx)

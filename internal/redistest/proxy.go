@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -34,6 +35,7 @@ type Proxy struct {
 	counters   []counter
 	requests   int64 // numbers the commands, so that a trap ignores earlier ones
 	oneSlot    bool
+	moved      map[string]string // where new connections to an address go
 
 	uploadFree, downloadFree time.Time // when a limited bandwidth can carry more
 }
@@ -57,7 +59,7 @@ func NewProxy(tb testing.TB) *Proxy {
 	tb.Helper()
 	pairs, err := net.Listen("tcp", loopback(0))
 	check(tb, err)
-	p := &Proxy{tb: tb, pairs: pairs, done: make(chan struct{}), links: map[*link]struct{}{}}
+	p := &Proxy{tb: tb, pairs: pairs, done: make(chan struct{}), links: map[*link]struct{}{}, moved: map[string]string{}}
 	tb.Cleanup(func() {
 		p.locked(func() { p.closed = true })
 		close(p.done)
@@ -108,6 +110,7 @@ func (p *Proxy) dialServer(ctx context.Context, addr string) (net.Conn, error) {
 	if p.current().refuse {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 	}
+	p.locked(func() { addr = cmp.Or(p.moved[addr], addr) })
 	if p.tls != nil {
 		return (&tls.Dialer{Config: p.tls}).DialContext(ctx, "tcp", addr)
 	}
@@ -199,6 +202,18 @@ func (p *Proxy) SilencePubSub() {
 		}
 	})
 }
+
+// Silence black-holes the open connections for good, as a NAT does that has forgotten them. New ones work.
+func (p *Proxy) Silence() {
+	p.locked(func() {
+		for l := range p.links {
+			l.silent.Store(true)
+		}
+	})
+}
+
+// Move leads new connections for one address to another, as a change in DNS does. Open ones stay.
+func (p *Proxy) Move(from, to string) { p.locked(func() { p.moved[from] = to }) }
 
 // DropMessages discards published messages, while subscribing and pings work.
 func (p *Proxy) DropMessages() { p.locked(func() { p.conditions.dropMessages = true }) }

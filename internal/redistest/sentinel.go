@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,23 +20,19 @@ type Sentinel struct {
 	sentinels []*Server
 }
 
-// StartSentinel starts the six processes, and waits until a failover could
+// StartSentinel starts the processes, and waits until a failover could
 // succeed. The options apply to the primary and the replicas.
 func StartSentinel(tb testing.TB, opts ...Option) *Sentinel {
 	tb.Helper()
+	replicas := cmp.Or(settingsOf(opts).replicas, 2)
 	primary := Start(tb, opts...)
-	s := &Sentinel{tb: tb, servers: []*Server{primary}}
+	s := &Sentinel{tb: tb, servers: append([]*Server{primary}, primary.AddReplicas(replicas, opts...)...)}
 	watch := []string{
 		fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", masterName, primary.port),
 		"sentinel down-after-milliseconds " + masterName + " 2000",
 		"sentinel failover-timeout " + masterName + " 4000",
 		"sentinel parallel-syncs " + masterName + " 2",
 	}
-	for range 2 {
-		replica := Start(tb, append(slices.Clone(opts), Config(fmt.Sprint("replicaof 127.0.0.1 ", primary.port)))...)
-		s.servers = append(s.servers, replica)
-	}
-	primary.awaitFirstReplicas(2)
 
 	// Left to themselves, Sentinels take seconds to hear of each other.
 	id := func(i int) string { return fmt.Sprintf("%040x", i+1) }
@@ -51,7 +48,7 @@ func StartSentinel(tb testing.TB, opts ...Option) *Sentinel {
 	}
 	for _, sentinel := range s.sentinels {
 		Eventually(tb, func(ctx context.Context) error {
-			if view := sentinel.info(ctx, "sentinel", "master0"); !strings.Contains(view, "slaves=2,sentinels=3") {
+			if view := sentinel.info(ctx, "sentinel", "master0"); !strings.Contains(view, fmt.Sprintf("slaves=%d,sentinels=3", replicas)) {
 				return fmt.Errorf("sentinel %s sees %s", sentinel.Addr(), view)
 			}
 			return nil
@@ -110,4 +107,19 @@ func (s *Sentinel) Failover() (old, promoted *Server) {
 	old = s.Primary()
 	old.Kill()
 	return old, s.Primary()
+}
+
+// Switchover has the Sentinels promote a replica while the primary runs on, as in maintenance. The old
+// primary takes writes for about ten seconds more, and they are lost.
+func (s *Sentinel) Switchover() (old, promoted *Server) {
+	s.tb.Helper()
+	old = s.Primary()
+	s.sentinels[0].do("sentinel", "failover", masterName)
+	Eventually(s.tb, func(context.Context) error {
+		if promoted = s.Primary(); promoted == old {
+			return errors.New("no switchover:\n" + s.sentinels[0].Log())
+		}
+		return nil
+	})
+	return old, promoted
 }

@@ -26,7 +26,18 @@ type settings struct {
 	lines    []string
 	tls      bool
 	sentinel bool
+	replicas int
 }
+
+func settingsOf(opts []Option) (set settings) {
+	for _, opt := range opts {
+		opt(&set)
+	}
+	return set
+}
+
+// WithReplicas sets how many replicas each primary of a topology has.
+func WithReplicas(n int) Option { return func(s *settings) { s.replicas = n } }
 
 // Config adds lines to redis.conf, such as "maxmemory 2mb".
 func Config(lines ...string) Option {
@@ -62,10 +73,7 @@ type Server struct {
 // PATH. Without one the test is skipped, or fails if $CI is set.
 func Start(tb testing.TB, opts ...Option) *Server {
 	tb.Helper()
-	var set settings
-	for _, opt := range opts {
-		opt(&set)
-	}
+	set := settingsOf(opts)
 	program := findProgram(tb)
 	var err error
 	for range 5 { // a program that knows nothing of reservePort can win the port

@@ -132,13 +132,26 @@ func (s *Server) offset(ctx context.Context) int64 {
 	return n
 }
 
+// AddReplicas starts n replicas of a server that has none, and waits until they confirm writes.
+func (s *Server) AddReplicas(n int, opts ...Option) (replicas []*Server) {
+	s.tb.Helper()
+	for range n {
+		replicas = append(replicas, Start(s.tb, append(slices.Clone(opts), Config(fmt.Sprint("replicaof 127.0.0.1 ", s.port)))...))
+	}
+	s.awaitFirstReplicas(n)
+	return replicas
+}
+
 // awaitFirstReplicas waits until n replicas confirm a write, which is later
-// than they report their link up. It empties the server.
+// than they report their link up.
 func (s *Server) awaitFirstReplicas(n int) {
 	s.tb.Helper()
 	Eventually(s.tb, func(ctx context.Context) error {
 		pipe := s.admin.Pipeline()
-		pipe.FlushAll(ctx)
+		pipe.Publish(ctx, "redistest", "") // is replicated, except on a cluster
+		if len(s.admin.ClusterMyID(ctx).Val()) > 0 {
+			pipe.FlushAll(ctx)
+		}
 		wait := pipe.Do(ctx, "wait", n, 100)
 		_, _ = pipe.Exec(ctx)
 		if confirmed, err := wait.Int(); confirmed < n {

@@ -131,7 +131,7 @@ func TestCutOffCacheStopsServing(t *testing.T) {
 func TestCacheForgetsWhatAFailoverHasLost(t *testing.T) {
 	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, longLease)
-		reader, writer := s.direct(), s.direct()
+		reader, writer := s.direct(), s.direct(runtime.WaitReplicas(0, 0))
 		check(writer.Cached.Put(ctx, "a", 1))
 		primary, resume := s.isolate()
 		check(writer.Cached.Put(ctx, "a", 2))
@@ -148,7 +148,7 @@ func TestSoakCachesThroughAFailoverThatLosesWrites(t *testing.T) {
 		storm(s, seed, []workload{load}, func() {
 			primary, resume := s.isolate()
 			// More than the workers will add, so that a count from this primary always shows.
-			writer := s.direct()
+			writer := s.direct(runtime.WaitReplicas(0, 0))
 			for key := range cacheKeys {
 				must(writer.Cached.Add(patient(t), fmt.Sprint(key), 1e6))
 			}
@@ -159,7 +159,7 @@ func TestSoakCachesThroughAFailoverThatLosesWrites(t *testing.T) {
 			for key := range cacheKeys { // shows the true counts
 				check(load.call(patient(t), writer, key, true))
 			}
-		})
+		}, runtime.WaitReplicas(0, 0))
 	})
 }
 

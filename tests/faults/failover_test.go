@@ -67,7 +67,7 @@ func (s *site) kill(primary *redistest.Server, meanwhile func()) {
 func TestWaitReplicasGrantsNothingUnconfirmed(t *testing.T) {
 	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, longLease)
-		plain, careful := s.connect(), s.direct(runtime.WaitReplicas(1, 200*time.Millisecond))
+		plain, careful := s.connect(runtime.WaitReplicas(0, 0)), s.direct(runtime.WaitReplicas(1, 200*time.Millisecond))
 		must(plain.Queue.Offer(ctx, 1))
 		renewed := lock.NewMutex(s.direct(runtime.WaitReplicas(1, 4*time.Second)).Client, plain.name("Renewed"), lock.Config{Lease: shortLease})
 		held := must(renewed.Lock(patient(t)))
@@ -85,14 +85,14 @@ func TestWaitReplicasGrantsNothingUnconfirmed(t *testing.T) {
 		waits := plain.proxy.Count(redistest.Named("wait"))
 		check(must(plain.Mutex.Lock(patient(t))).Unlock(ctx))
 		must(plain.Queue.Offer(ctx, 3))
-		equal(t, "WAITs without the option", waits(), 0)
+		equal(t, "WAITs of a client that has opted out", waits(), 0)
 	})
 }
 
 func TestFailoverKeepsWhatReplicasConfirmed(t *testing.T) {
 	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, longLease)
-		careful, other := s.connect(runtime.WaitReplicas(1, 4*time.Second)), s.direct()
+		careful, other := s.connect(), s.direct()
 		l := must(careful.Mutex.Lock(ctx))
 		must(careful.Queue.OfferAll(ctx, make([]int64, 100)))
 		next := background(func() (hold, error) { return other.Mutex.Lock(ctx) })
@@ -117,7 +117,7 @@ func TestFailoverKeepsWhatReplicasConfirmed(t *testing.T) {
 func TestFailoverThatLosesALockTellsItsHolder(t *testing.T) {
 	withReplicas.each(t, func(t *testing.T, top redistest.Topology) {
 		s := newSite(t, top, 15*shortLease)
-		holder, rival := s.direct(), s.direct()
+		holder, rival := s.direct(runtime.WaitReplicas(0, 0)), s.direct()
 		primary, resume := s.isolate()
 		l, guarded := must(holder.Mutex.Lock(ctx)), must(holder.Other.Lock(ctx))
 		s.kill(primary, resume)

@@ -95,7 +95,7 @@ func TestClaimThatIsAnsweredTooLateIsGivenBack(t *testing.T) {
 	steady := s.steady()
 	rdb := redistest.Direct(t, s.top, func(o *redis.UniversalOptions) { o.ReadTimeout = 3 * time.Second })
 	h, c := hookInto(rdb), s.over(rdb, nil, runtime.RetryFor(0))
-	must(steady.Queue.Offer(ctx, 7))
+	must(c.Queue.Offer(ctx, 7))
 	failed := make(chan struct{})
 	h.set(func(_ []redis.Cmder, send func() error) error {
 		err := send()

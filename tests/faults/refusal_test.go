@@ -124,7 +124,7 @@ func TestWrongType(t *testing.T) {
 func asApp(o *redis.UniversalOptions) { o.Username, o.Password = "app", "secret" }
 
 // restricted is the rules that docs/guarantees.md gives.
-const restricted = "~shop:* &shop:* +@all -@dangerous +cluster|slots"
+const restricted = "~shop:* &shop:* +@all -@dangerous +info +cluster|slots"
 
 func TestACLRefusal(t *testing.T) {
 	t.Parallel()
