@@ -15,6 +15,7 @@ func TestDemoOnTheEmbeddedServer(t *testing.T) {
 func TestDemoLeavesAServerAsItFoundIt(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
+	server.AddReplicas(1)
 	rdb := server.Client(t)
 	if err := rdb.MSet(t.Context(), "shop:v1:other", 1, "rgen-demo-other:key", 1).Err(); err != nil {
 		t.Fatal(err)

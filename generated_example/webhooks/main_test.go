@@ -20,6 +20,7 @@ func TestDemoOnTheEmbeddedServer(t *testing.T) {
 func TestDemoLeavesNoKeyOnAServer(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
+	server.AddReplicas(1)
 	demo(t, "redis://"+server.Addr(), 25)
 	if keys, err := server.Client(t).Keys(t.Context(), "*").Result(); err != nil || len(keys) > 0 {
 		t.Errorf("the keys are %q (%v)", keys, err)

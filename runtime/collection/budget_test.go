@@ -54,7 +54,7 @@ func (m *meter) note(cmds ...redis.Cmder) {
 		size := 0
 		if script, ok := cmd.(interface{ Val() any }); ok {
 			size = sizeOf(script.Val())
-		} else if name := cmd.Name(); name != "hello" && name != "client" {
+		} else if name := cmd.Name(); name != "hello" && name != "client" && name != "info" && !strings.Contains(cmd.String(), ":probe:") {
 			size = len(cmd.String())
 		}
 		m.args, m.bytes = max(m.args, len(cmd.Args())), max(m.bytes, size)

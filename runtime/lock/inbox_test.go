@@ -56,7 +56,8 @@ func TestWakeUpsOnACluster(t *testing.T) {
 	ctx, rdb := t.Context(), redistest.Direct(t, cluster)
 	holder := lock.NewMutex(newClient(t, rdb), orders, lock.Config{})
 	own, proxy := redistest.Connect(t, cluster)
-	c := newClient(t, own)
+	unconfirmed := runtime.WaitReplicas(0, 0) // or each hand-off takes a request, to wait for the replica
+	c := newClient(t, own, unconfirmed)
 	waiter := lock.NewMutex(c, orders, lock.Config{})
 	handOffsNeedNoRequest(t, holder, waiter, proxy)
 	if rdb.SPublish(ctx, "probe", "").Err() != nil {
@@ -82,7 +83,7 @@ func TestWakeUpsOnACluster(t *testing.T) {
 			must(server.Client(t).ACLSetUser(ctx, "plain", "-ssubscribe").Result())
 		}
 		own, proxy := redistest.Connect(t, cluster, asUser("plain"))
-		handOffsNeedNoRequest(t, holder, lock.NewMutex(newClient(t, own), orders, lock.Config{}), proxy)
+		handOffsNeedNoRequest(t, holder, lock.NewMutex(newClient(t, own, unconfirmed), orders, lock.Config{}), proxy)
 	})
 	t.Run("Redisson's sharded message wakes a waiter", func(t *testing.T) {
 		java := javaThread{rdb, "goods", "redisson_lock__channel:{goods}", true}

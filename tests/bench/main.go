@@ -46,6 +46,7 @@ func main() {
 		{"One server", "rgen", standalone, slices.Concat(lockRows(), queueRows(), schedulingRows(), mapRows())},
 		{"Other objects", "rgen", standalone, slices.Concat(lockFamilyRows(), limitRows(), jobRows(), collectionRows(), cacheRows())},
 		{"Cluster", "rgen", cluster, slices.Concat(lockRows(), queueRows())},
+		{"One replica", "rgen", replicated, replicaRows()},
 		{"1 ms of added latency", "rgen", distant, slices.Concat(lockRows(), queueRows())},
 		{"Ceilings on one server", "Sketch", standalone, slices.Concat(loneCeilingRows(), hotCeilingRows())},
 		{"Ceilings on Cluster", "Sketch", cluster, clusterCeilingRows()},

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/tests/bench/store"
 )
 
@@ -71,6 +72,7 @@ func distant(s *scope) site {
 type run struct {
 	scope
 	site
+	options []runtime.Option
 }
 
 func turn[T any](at site, contender func(*run) T) T {
@@ -94,9 +96,9 @@ func (r *run) client(n int) redis.UniversalClient {
 	})
 }
 
-// store returns rgen with its defaults.
+// store returns rgen with its defaults, unless the run has options.
 func (r *run) store() *store.Store {
-	return closing(r, must(store.New(r.client(1))))
+	return closing(r, must(store.New(r.client(1), r.options...)))
 }
 
 // closing has c closed after the run. Some peers close their client, so errors mean nothing here.

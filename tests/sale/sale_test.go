@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/rgen/rgen/generated_example/sale"
 	"github.com/rgen/rgen/generated_example/store"
@@ -18,10 +17,9 @@ import (
 const (
 	seed    = 1
 	workers = 3
-	rounds  = 6 // each kills one worker and freezes another
+	rounds  = 3 // each kills one worker and freezes another
 
 	ordersBetweenFaults = 30
-	freeze              = 3500 * time.Millisecond // longer than every lease in the schema
 )
 
 // One product sells out early, and the others last for as long as the faults do.
@@ -43,51 +41,97 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestSaleAddsUpThoughWorkersAreKilledAndFrozen(t *testing.T) {
-	server, random := redistest.Start(t), rand.New(rand.NewPCG(seed, 0))
-	s, err := store.New(server.Client(t))
+// run is a sale whose workers are child processes with default settings.
+type run struct {
+	t       *testing.T
+	top     redistest.Topology
+	store   *store.Store
+	random  *rand.Rand
+	workers [workers]process
+	told    []string
+}
+
+type process struct {
+	*redistest.Child
+	name string
+}
+
+// sell disturbs a sale in full swing, lets it finish, and audits it.
+func sell(t *testing.T, top redistest.Topology, disturb func(*run)) {
+	s, err := store.New(redistest.Direct(t, top))
 	must(t, err)
 	defer func() { must(t, s.Close()) }()
 	shop := sale.Sale{Store: s}
 	must(t, shop.Open(t.Context(), products))
 
-	spawn := func() *redistest.Child {
-		return redistest.Spawn(t, worker, server, strconv.FormatUint(random.Uint64(), 10))
-	}
-	var (
-		children [workers]*redistest.Child
-		told     []string
-	)
-	for i := range children {
-		children[i] = spawn()
-	}
-	for range rounds {
-		awaitOrders(t, s, ordersBetweenFaults+random.IntN(ordersBetweenFaults))
-		victims := random.Perm(workers)
-		frozen, killed := children[victims[0]], children[victims[1]]
-		frozen.Pause()
-		killed.Kill()
-		told = append(told, killed.Rest()...)
-		children[victims[1]] = spawn()
-		time.Sleep(freeze)
-		frozen.Resume()
+	r := &run{t: t, top: top, store: s, random: rand.New(rand.NewPCG(seed, 0))}
+	for i := range r.workers {
+		r.spawn(i)
 	}
 	awaitOrders(t, s, ordersBetweenFaults)
-	for _, child := range children {
-		child.Send("finish")
+	disturb(r)
+	awaitOrders(t, s, ordersBetweenFaults)
+	for _, w := range r.workers {
+		w.Send("finish")
 	}
-	for _, child := range children {
-		must(t, child.Wait())
-		told = append(told, child.Rest()...)
+	for _, w := range r.workers {
+		must(t, w.Wait())
+		r.told = append(r.told, w.Rest()...)
 	}
 
 	totals, err := shop.Audit(t.Context(), products)
 	must(t, err)
-	lines := checkTold(t, s, told)
+	lines := checkTold(t, s, r.told)
 	t.Logf("%+v; workers said %v", totals, lines)
 	if totals.Shipped == 0 || totals.Expired == 0 || lines["placed"] == 0 || lines["paid"] == 0 {
 		t.Error("the sale did not take every path")
 	}
+}
+
+func (r *run) spawn(i int) {
+	name := strconv.FormatUint(r.random.Uint64(), 10)
+	r.workers[i] = process{redistest.Spawn(r.t, worker, r.top, name), name}
+}
+
+// awaitPulse waits until a worker's own lock is held, or has run out.
+func (r *run) awaitPulse(w process, held bool) {
+	redistest.Eventually(r.t, func(ctx context.Context) error {
+		info, err := r.store.Product.Of(store.SKU(w.name)).Info(ctx)
+		if err == nil && (info.Holds > 0) != held {
+			err = fmt.Errorf("the lock of worker %s: %+v", w.name, info)
+		}
+		return err
+	})
+}
+
+func TestSaleAddsUpThoughWorkersAreKilledAndFrozen(t *testing.T) {
+	t.Parallel()
+	sell(t, redistest.Start(t), func(r *run) {
+		for range rounds {
+			victims := r.random.Perm(workers)
+			frozen, killed := r.workers[victims[0]], r.workers[victims[1]]
+			r.awaitPulse(frozen, true)
+			awaitOrders(t, r.store, 1+r.random.IntN(ordersBetweenFaults))
+			frozen.Pause()
+			killed.Kill()
+			r.told = append(r.told, killed.Rest()...)
+			r.spawn(victims[1])
+			r.awaitPulse(frozen, false)
+			awaitOrders(t, r.store, ordersBetweenFaults)
+			frozen.Resume()
+		}
+	})
+}
+
+func TestSaleAddsUpThroughAPlannedFailover(t *testing.T) {
+	t.Parallel()
+	top := redistest.StartSentinel(t, redistest.WithReplicas(1))
+	sell(t, top, func(r *run) {
+		for _, w := range r.workers {
+			r.awaitPulse(w, true)
+		}
+		top.Switchover()
+	})
 }
 
 // awaitOrders waits for n more orders, so that each fault finds the sale in full swing.

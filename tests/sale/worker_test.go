@@ -39,6 +39,15 @@ var worker = redistest.NewRole("worker", func(p *redistest.Parent) error {
 		p.Next()
 		finishing.Store(true)
 	}()
+	serving.Go(func() {
+		// This lock has the lease of all the others, so its end shows the parent that a freeze has lasted.
+		for ctx.Err() == nil {
+			_ = s.Product.Do(ctx, store.SKU(p.Args[0]), func(held context.Context) error {
+				<-held.Done()
+				return nil
+			})
+		}
+	})
 	serving.Go(func() { stop(shop.Expire(ctx)) })
 	serving.Go(func() { stop(shop.Fulfil(ctx, nil)) })
 	for i := range uint64(shoppers) {

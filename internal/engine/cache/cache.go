@@ -81,7 +81,6 @@ type Cache struct {
 	clears [1024]atomic.Uint32
 
 	subscription
-	probed atomic.Bool // the sender knows whether the server is sharded
 
 	mu       sync.Mutex
 	scopes   map[string]*scope // by the key of their version
@@ -230,7 +229,7 @@ func (c *Cache) invalidate(object string, fields []string, version int64) {
 // VersionKey returns the key of the version that covers an object. On an unsharded server one version
 // covers all params. On a sharded one a script can reach only its own slot, so each slot has one.
 func (c *Cache) VersionKey(ctx context.Context, object string) (string, error) {
-	sharded, err := c.sharded(ctx)
+	sharded, err := c.client.Sender().Sharded(ctx)
 	slot := 0
 	if sharded {
 		slot = keyspace.Slot(object)

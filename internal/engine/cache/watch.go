@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"embed"
-	"errors"
 	"sync"
 	"time"
 
@@ -104,22 +103,4 @@ func (c *Cache) check(q question) *script.Call {
 			c.answer(q, script.Int(reply))
 		}
 	})
-}
-
-// sharded reports whether a script must keep to one slot. Some services say so only by refusing one
-// that does not.
-func (c *Cache) sharded(ctx context.Context) (bool, error) {
-	sender := c.client.Sender()
-	if sharded, err := sender.Sharded(ctx); sharded || err != nil {
-		return sharded, err
-	}
-	if !c.probed.Load() { // the sender's own probe needs the right to write
-		twoSlots := []string{c.channel() + ":{a}", c.channel() + ":{b}"}
-		_, err := sender.Do(ctx, script.Run(script.Step{Op: versionOp, Keys: twoSlots}))
-		if err != nil && !errors.Is(err, script.ErrCrossSlot) {
-			return false, err
-		}
-		c.probed.Store(true)
-	}
-	return sender.Sharded(ctx)
 }

@@ -56,8 +56,12 @@ func (s *Sender) probe(n *node) error {
 	}
 	cmds[0] = redis.NewIntCmd(ctx, args...)
 	err := s.ask(n, cmds...)
+	crossed := codeOf(err) == "CROSSSLOT"
+	if !crossed && isFinal(err) { // a user who may only read can still meet that refusal
+		crossed = codeOf(s.ask(n, redis.NewIntCmd(ctx, append([]any{"exists"}, args[3:]...)...))) == "CROSSSLOT"
+	}
 	switch {
-	case codeOf(err) == "CROSSSLOT":
+	case crossed:
 		s.layout.Store(oneSlot)
 	case err != nil && !isFinal(err):
 		return err

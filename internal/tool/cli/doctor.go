@@ -15,8 +15,8 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check that a Redis is fit for rgen's guarantees",
 		Long: `Doctor checks each primary's version, the permissions for scripts and channels,
-routing through a proxy, eviction, persistence, replicas and expiry, and says what
-each finding means. Run it as the application's Redis user. It writes no key.
+eviction, persistence, replicas and expiry, and says what each finding means.
+Run it as the application's Redis user. It writes no key.
 
 It exits with 1 if a check fails. Warnings, and settings that are unknown
 because CONFIG is forbidden, do not change the exit code.`,

@@ -54,7 +54,6 @@ var checks = []struct {
 	{"version", checkedServer.version},
 	{"scripting", checkedServer.scripting},
 	{"channels", checkedServer.channels},
-	{"routing", checkedServer.routing},
 	{"eviction", checkedServer.eviction},
 	{"persistence", checkedServer.persistence},
 	{"replicas", checkedServer.replicas},

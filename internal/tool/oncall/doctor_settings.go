@@ -65,9 +65,11 @@ func (p checkedServer) eviction(ctx context.Context) Finding {
 		}
 	}
 	risk := "held locks, so that two holders overlap, and the records that keep a resent write from counting twice"
+	when := " while memory is over 80% full"
 	if !strings.HasPrefix(policy, "volatile") {
-		risk = "any key: held locks, so that two holders overlap, and whole queues and maps"
+		risk, when = "any key: held locks, so that two holders overlap, and whole queues and maps", ""
 	}
+	risk += ". So new locks, offers and ids fail" + when
 	switch {
 	case policy == "noeviction":
 		return finding(OK, policy, "A full server refuses writes, and drops no lock or message.")
@@ -108,8 +110,11 @@ func (p checkedServer) persistence(ctx context.Context) Finding {
 
 func (p checkedServer) replicas(ctx context.Context) Finding {
 	info := p.info(ctx, "replication")
-	if info.Err() != nil {
-		return unknown("INFO", info.Err(), "If there are replicas, a failover can lose the latest locks and messages unless the application sets runtime.WaitReplicas.")
+	const blind = "Clients cannot see replicas or an eviction policy, so a failover or a full server can lose locks and messages. Allow +info."
+	if isReply(info.Err()) {
+		return finding(Warn, "INFO is not allowed", blind)
+	} else if info.Err() != nil {
+		return unknown("INFO", info.Err(), blind)
 	}
 	online := 0
 	for name, value := range info.Val()["Replication"] {
@@ -125,11 +130,11 @@ func (p checkedServer) replicas(ctx context.Context) Finding {
 	case p.voter:
 		return finding(Warn, found, "A promoted replica may lack this server's vote, and give it to a second holder. Do not fail over the servers of a quorum.")
 	case online == 0:
-		return finding(Warn, "none", "Nothing can take over if this server fails, and with runtime.WaitReplicas every grant and queue write fails.")
+		return finding(Warn, "none", "Nothing can take over if this server fails.")
 	case isReply(p.Do(ctx, "wait", 0, 1).Err()):
-		return finding(Warn, found+", but WAIT is refused", "A failover can lose the latest locks and messages, and runtime.WaitReplicas cannot be used here.")
+		return finding(Warn, found+", but WAIT is refused", "Writes cannot wait for the replicas, so a failover can lose the latest locks and messages. Allow +wait.")
 	default:
-		return finding(OK, found, "Replication is asynchronous: a failover can lose the latest locks and messages unless the application sets runtime.WaitReplicas.")
+		return finding(OK, found, "A write succeeds once every replica has it.")
 	}
 }
 

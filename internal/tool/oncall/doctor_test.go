@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/redistest"
 )
 
@@ -49,34 +48,6 @@ func (h scriptHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			return next(ctx, cmd)
 		}
 		return h(ctx, cmd, cmd.Args()[3:][:cmd.Args()[2].(int)], next)
-	}
-}
-
-func TestDoctorFindsAProxyThatRoutesByFirstKey(t *testing.T) {
-	t.Parallel()
-	rdb, second := redistest.Start(t).Client(t), redistest.Start(t).Client(t)
-	rdb.AddHook(scriptHook(func(ctx context.Context, cmd redis.Cmder, keys []any, next redis.ProcessHook) error {
-		if keyspace.Slot(keys[0].(string))%2 == 1 {
-			return second.Process(ctx, cmd)
-		}
-		return next(ctx, cmd)
-	}))
-	for range 2 { // the first run leaves its script in a cache
-		if f := diagnose(t, Config{Redis: Borrow(rdb)}, "routing"); f.Status != Fail || !strings.Contains(f.Meaning, "Config.OneSlotPerScript") {
-			t.Errorf("without the option: %+v", f)
-		}
-	}
-	if f := diagnose(t, Config{Redis: Borrow(rdb), OneSlot: true}, "routing"); f.Status != OK {
-		t.Errorf("with the option: %+v", f)
-	}
-}
-
-func TestDoctorAcceptsAProxyThatRefusesScriptsAcrossSlots(t *testing.T) {
-	t.Parallel()
-	rdb, proxy := redistest.Connect(t, redistest.Start(t))
-	proxy.RefuseCrossSlot()
-	if f := diagnose(t, Config{Redis: Borrow(rdb)}, "routing"); f.Status != OK || !strings.Contains(f.Found, "refused") {
-		t.Errorf("got %+v", f)
 	}
 }
 
