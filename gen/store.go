@@ -31,7 +31,7 @@ func (g *generator) store() []jen.Code {
 	return []jen.Code{
 		comment("Store holds the application's Redis objects. It is safe for concurrent use.").Type().Id("Store").Struct(fields...),
 		g.constructor(),
-		method("Close", "stops renewals, and gives back holds and unfinished messages. The Redis client stays open.").
+		method("Close", "ends holds and deliveries, and gives back those not in use. The Redis client stays open.").
 			Params().Error().Block(jen.Return(client().Dot("Close").Call())),
 		method("Client", "returns the runtime client that the objects share.").
 			Params().Op("*").Add(g.runtime("Client")).Block(jen.Return(client())),

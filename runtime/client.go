@@ -44,8 +44,9 @@ func New(rdb redis.UniversalClient, opts ...Option) (*Client, error) {
 	return (*Client)(core.NewClient(rdb, s.Settings)), nil
 }
 
-// Close stops renewals, ends the contexts of holds and deliveries and gives them back, and makes
-// waiting and later calls fail with ErrClosed. It waits at most 3 s for Redis. Closing twice is harmless.
+// Close ends the contexts of holds and deliveries, and makes waiting and later calls fail with ErrClosed.
+// It gives back each lock and message once its user has let go, and leaves the rest to expire. It waits
+// at most 3 s. Closing twice is harmless.
 func (c *Client) Close() error { return (*core.Client)(c).Close() }
 
 // Tx gathers the steps of one Atomic. Objects add them through In(tx), and leases through Guard.

@@ -148,7 +148,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	return s, nil
 }
 
-// Close stops renewals, and gives back holds and unfinished messages. The Redis
+// Close ends holds and deliveries, and gives back those not in use. The Redis
 // client stays open.
 func (s *Store) Close() error {
 	return s.client.Close()
