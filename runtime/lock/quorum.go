@@ -132,7 +132,7 @@ func (m *QuorumMutex) acquire(ctx, values context.Context, r *request) (*Hold, e
 	var spread time.Duration // of the jitter after split votes
 	releases := core.Wait{Channel: notify.Channel{Name: m.obj.Key}, Hubs: quorum.hubs()}
 	return r.compete(ctx, m.obj.Client, releases, func(waited bool) (*Hold, time.Duration, error) {
-		h, sent := newQuorumHold(&m.obj, quorum), time.Now()
+		h, sent := newQuorumHold(&m.obj, quorum, m.lease), time.Now()
 		t, err := h.run(ctx, granted, waited)
 		took := time.Since(sent)
 		if err == nil && t.won() {

@@ -17,6 +17,7 @@ type quorumHold struct {
 	quorum *quorumServers
 	id     string
 	keys   []string
+	lease  time.Duration // of the schema, which rivals have too
 
 	mu       sync.Mutex
 	states   []voteState
@@ -32,8 +33,8 @@ type voteState struct {
 	last   vote // the latest news of the vote
 }
 
-func newQuorumHold(o *core.Object, p *quorumServers) *quorumHold {
-	h := &quorumHold{quorum: p, id: o.Client.Ticket(), keys: []string{o.Key}, states: make([]voteState, len(p.servers))}
+func newQuorumHold(o *core.Object, p *quorumServers, lease time.Duration) *quorumHold {
+	h := &quorumHold{quorum: p, id: o.Client.Ticket(), keys: []string{o.Key}, lease: lease, states: make([]voteState, len(p.servers))}
 	h.hold.obj, h.hold.proto = *o, h
 	return h
 }
@@ -44,7 +45,7 @@ func (h *quorumHold) step(op *script.Op, args ...any) script.Step {
 
 // requestVotes asks for the vote of every server that the hold lacks.
 func (h *quorumHold) requestVotes(term time.Duration) *voting {
-	p, step := newVoting(h.quorum), h.step(quorumAcquireOp, script.Millis(term), h.quorum.process)
+	p, step := newVoting(h.quorum), h.step(quorumAcquireOp, script.Millis(term), h.quorum.process, script.Millis(max(term, h.lease)))
 	for i := range h.states {
 		h.mu.Lock()
 		s := &h.states[i]

@@ -3,6 +3,7 @@ package lock_test
 import (
 	"context"
 	goruntime "runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -164,6 +165,33 @@ func TestQuorumHoldRegainsVotesButNotALostMajority(t *testing.T) {
 }
 
 // It measures the process, so it does not run in parallel.
+func TestAQuorumServerThatRestartsDoesNotVoteTwice(t *testing.T) {
+	t.Parallel()
+	const lease = 3 * time.Second
+	var servers []*redistest.Server
+	ctx, w := t.Context(), world{T: t, kind: "quorum"}
+	for range 3 {
+		s := redistest.Start(t)
+		servers, w.servers = append(servers, s), append(w.servers, s.Client(t))
+	}
+	last := servers[2].Client(t)
+	until(t, "the servers are older than a lease", func() bool {
+		return must(strconv.Atoi(last.InfoMap(ctx, "server").Item("Server", "uptime_in_seconds"))) > 4
+	})
+	// The holder has a bare majority, as after split votes.
+	for _, server := range w.servers[:2] {
+		wantErr(t, server.Set(ctx, quorumKey, "holder 0 1 host", time.Hour).Err(), nil)
+	}
+	servers[1].Kill()
+	servers[1].Restart()
+	m := w.process().orders(lease)
+	wantErr(t, errOf(m.try(ctx)), lock.ErrBusy)
+
+	w.awaitVotes(1)
+	wantErr(t, w.servers[0].Del(ctx, quorumKey).Err(), nil)
+	wantErr(t, must(m.try(ctx)).Unlock(ctx), nil)
+}
+
 func TestQuorumStaysSmallWithTwoServersGone(t *testing.T) {
 	w := world{T: t, kind: "quorum"}
 	for range 5 {

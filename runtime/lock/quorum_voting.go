@@ -53,17 +53,22 @@ type voting struct {
 
 // tally is the state of a voting at one moment.
 type tally struct {
-	votes    []vote
-	count    [failed + 1]int // by kind
-	majority int
+	votes     []vote
+	count     [failed + 1]int // by kind
+	majority  int
+	restarted int // of the votes that are yes
 }
 
 func newVoting(p *quorumServers) *voting {
 	n := len(p.servers)
-	return &voting{quorum: p, wakeup: notify.NewSignal(), tally: tally{make([]vote, n), [...]int{pending: n, failed: 0}, p.majority}}
+	return &voting{quorum: p, wakeup: notify.NewSignal(), tally: tally{make([]vote, n), [...]int{pending: n, failed: 0}, p.majority, 0}}
 }
 
-func (t *tally) won() bool { return t.count[yes] >= t.majority }
+// won reports whether a majority said yes. A server that has just restarted may have forgotten its vote
+// for a rival, so its yes counts only if all servers agree. A majority of such servers is a new deployment.
+func (t *tally) won() bool {
+	return t.count[yes]-t.restarted >= t.majority || t.count[yes] == len(t.votes) || t.restarted >= t.majority
+}
 
 // denied reports whether so many servers said no that the others are no majority.
 func (t *tally) denied() bool { return len(t.votes)-t.count[no] < t.majority }
@@ -93,6 +98,9 @@ func (p *voting) cast(i int, v vote) {
 	t.votes[i] = v
 	t.count[pending]--
 	t.count[v.kind]++
+	if v.kind == yes && v.text == "restarted" {
+		t.restarted++
+	}
 	final, heard := t.final(), t.heard()
 	var decided func(*tally)
 	if final && p.decided != nil {
