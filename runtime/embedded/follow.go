@@ -61,6 +61,15 @@ func (s *Server) Advance(d time.Duration) {
 	}
 }
 
+// Now returns the time on the server's clock, which is ahead of Go's by all that it has been advanced.
+func (s *Server) Now() (now time.Time) {
+	s.gate.between(func() {
+		s.clock.tick()
+		now = s.clock.now
+	})
+	return now
+}
+
 // awaitQuiet lets a client's claims and acks arrive. The lease of a message that is on its way is not
 // being renewed, so the jump would end it. A client that is busy without a break is not waited for long.
 func awaitQuiet(c *core.Client) {

@@ -64,18 +64,12 @@ func (q Queue[V]) Job(ctx context.Context, id string) (job Job[V], ok bool, err 
 // come by due time, leased ones by the end of their leases, and dead ones oldest first.
 func (q Queue[V]) Peek(ctx context.Context, state State) iter.Seq2[Job[V], error] {
 	return func(yield func(Job[V], error) bool) {
-		for request := (queuestore.PageRequest{State: string(state), Count: 16}); ; request.Count = queuestore.MaxPage {
-			page, err := q.store().Page(ctx, request)
-			if err != nil {
-				yield(Job[V]{}, err)
-				return
+		for stored, err := range q.store().Peek(ctx, string(state)) {
+			var job Job[V]
+			if err == nil {
+				job = q.job(stored)
 			}
-			for _, stored := range page.Jobs {
-				if !yield(q.job(stored), nil) {
-					return
-				}
-			}
-			if request.After = page.Next; page.Next == "" {
+			if !yield(job, err) {
 				return
 			}
 		}

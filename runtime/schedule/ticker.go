@@ -11,6 +11,7 @@ import (
 	"github.com/rgen/rgen/internal/engine/consume"
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -26,7 +27,7 @@ const (
 
 var errOvertaken = errors.New("another consumer came first")
 
-// ticker turns time into ticks for one consumer, which calls run and passes its handler through around.
+// ticker turns time into ticks for one consumer, whose consume.Companion it is.
 // All tickers race: the commit that offers a tick also moves the schedule's cursor past it, or does neither.
 type ticker struct {
 	schedule Schedule
@@ -75,6 +76,20 @@ func (t *ticker) Run(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// Due makes a ticker a consume.Timed.
+func (t *ticker) Due(ctx context.Context) (time.Duration, error) {
+	s := &t.schedule
+	st, err := s.readState(ctx)
+	if err != nil || st.definition != t.def.text {
+		return 0, err
+	}
+	if stats, err := s.Stats(ctx); err != nil || stats.Paused {
+		return queuestore.Never, err
+	}
+	c := calendarOf(st, t.def)
+	return c.nextTick(st, c.passed(st, s.config.Lease)).Sub(st.now), nil
 }
 
 // look shows Redis that this definition has a consumer, and does what is due. It returns how long there

@@ -75,7 +75,7 @@ func New(opts ...Option) *Worker {
 // Run outlasts outages. If a queue fails for good, or its store is closed, the worker stops in the same
 // way and Run returns that error. A worker that has stopped can run again.
 func (w *Worker) Run(ctx context.Context) error {
-	return consume.PlanOf(w).Run(ctx, nil)
+	return consume.PlanOf(w).Run(ctx)
 }
 
 func positive(name string, n int, to *int) error {

@@ -48,28 +48,20 @@ func (p *Plan) Add(s Subscription) {
 	}
 }
 
-// Run makes a pool and runs it. Beside, if set, is called with the pool, and its return stops the run.
-func (p *Plan) Run(ctx context.Context, beside func(context.Context, *Pool)) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+// Run makes a pool and runs it.
+func (p *Plan) Run(ctx context.Context) error {
 	pool, err := p.begin()
 	if err != nil {
 		return err
 	}
-	var watcher sync.WaitGroup
-	if beside != nil {
-		watcher.Go(func() {
-			defer stop()
-			beside(ctx, pool)
-		})
-	}
-	err = pool.Run(ctx, p.Grace)
-	stop()
-	watcher.Wait()
+	defer p.end()
+	return pool.Run(ctx, p.Grace)
+}
+
+func (p *Plan) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running = nil
-	return err
 }
 
 func (p *Plan) begin() (_ *Pool, err error) {

@@ -36,6 +36,7 @@ type Pool struct {
 	used    int     // slots that are held or running
 	turn    float64 // the highest pass at which a slot has been given
 	scratch []*subscription
+	begun   bool // to plan
 	stopped bool
 	err     error // why it has stopped by itself
 	workers
@@ -123,7 +124,7 @@ func (p *Pool) accompany(ctx context.Context, s *subscription, running *sync.Wai
 		p.failNow(s.Feed.Queue, err)
 		return
 	}
-	s.Handle = companion.Around(s.Handle)
+	s.Handle, s.companion = companion.Around(s.Handle), companion
 	running.Go(func() {
 		if err := companion.Run(ctx); err != nil && ctx.Err() == nil {
 			p.failNow(s.Feed.Queue, err)
@@ -180,7 +181,7 @@ func (r *round) claim(s *subscription, requests []sending) {
 // fetch claims messages until ctx ends, and then gives back those that have not started. Acks go with the next
 // claim, and leave by themselves only when there is none to make. Once a second it looks at all idle queues.
 func (p *Pool) fetch(ctx context.Context) {
-	timer, out := time.NewTimer(never), round{calls: map[*script.Sender][]*script.Call{}}
+	timer, out := time.NewTimer(notify.Fallback), round{calls: map[*script.Sender][]*script.Call{}}
 	defer timer.Stop()
 	for tickAt := time.Now().Add(notify.Fallback); ctx.Err() == nil; {
 		now := time.Now()
@@ -220,7 +221,7 @@ func (p *Pool) plan(now time.Time, tick bool, tickAt time.Time, out *round) (wak
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.wakeWorkers(p.dispatch(now))
-	wake = tickAt
+	p.begun, wake = true, tickAt
 	for _, s := range p.subs {
 		if at := s.plan(now, tick, out); at.Before(wake) {
 			wake = at

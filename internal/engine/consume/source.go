@@ -20,9 +20,6 @@ const (
 	// maxFilingClaims is how many claims in a row may do nothing but file messages that have fallen due, at
 	// 256 each. After that one leases what it has, so that a flood of them stops nobody for long.
 	maxFilingClaims = 16
-
-	// never is further away than any timer needs to be.
-	never = 24 * time.Hour
 )
 
 // claim is one request for messages, and what the leases that it won have in common.
@@ -46,6 +43,17 @@ type claimer struct {
 func (c *claimer) prepare(r queuestore.ClaimRequest) (*claim, *script.Call) {
 	r.Ticket, r.Patient, r.Since = c.queue.Object.Client.Ticket(), c.filing < maxFilingClaims, c.since
 	return &claim{queue: c.queue, ticket: r.Ticket, sent: time.Now()}, c.queue.Claim(r)
+}
+
+// send makes a claim for a caller that will not wait for messages.
+func (c *claimer) send(ctx context.Context, want int) (queuestore.ClaimReply, *claim, error) {
+	if ctx.Err() != nil {
+		return queuestore.ClaimReply{}, nil, script.Cancelled(ctx)
+	}
+	made, call := c.prepare(queuestore.ClaimRequest{Want: want, Free: want})
+	c.queue.Object.Client.Sender().Start(call.WithValues(ctx))
+	reply, err := c.receive(ctx, made, call)
+	return reply, made, err
 }
 
 // receive waits for the outcome of a call that has been started.
@@ -125,7 +133,7 @@ func (s *source) answered(r *request, reply queuestore.ClaimReply) {
 	again, standBy := reply.Again, reply.Role == queuestore.StandBy
 	switch stoodBy := s.standingBy.Swap(standBy); {
 	case standBy && again > 0:
-		again = never // the watcher knows when the next message is due
+		again = queuestore.Never // the watcher knows when the next message is due
 	case stoodBy:
 		again = 0 // it has ignored any wake-up that came before this reply
 	}

@@ -35,11 +35,12 @@ type Subscription struct {
 // subscription is one run of a Subscription. All of it is guarded by the pool's mu.
 type subscription struct {
 	Subscription
-	pool    *Pool
-	sources []*source
-	next    int // the source whose turn it is
-	gate    *gate
-	acker   acker
+	pool      *Pool
+	sources   []*source
+	next      int // the source whose turn it is
+	companion Companion
+	gate      *gate
+	acker     acker
 
 	ready     []*Lease // claimed, and in no task
 	held      int      // slots that it has been given, and has no task for yet
@@ -47,6 +48,7 @@ type subscription struct {
 	unstarted int      // of those
 	pass      float64  // its place in the order of turns; see Pool.choose
 
+	handled   int // messages
 	pace      pace
 	roundTrip time.Duration
 	lowWater  int // with more messages ready than this, there is no need to claim
@@ -127,7 +129,7 @@ func (s *subscription) nextGroup(now time.Time) []*Lease {
 
 // plan adds what the subscription has to send now, and returns when it next has something to do.
 func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Time) {
-	wake = now.Add(never)
+	wake = now.Add(queuestore.Never)
 	soon := func(at time.Time) {
 		if at.Before(wake) {
 			wake = at

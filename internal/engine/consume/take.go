@@ -23,12 +23,7 @@ func Poll(ctx context.Context, f *Feed, verb string, n int) (leases []*Lease, er
 			return fmt.Errorf("cannot take %d messages", n)
 		}
 		for from := (claimer{queue: f.Queue}); ; {
-			c, call := from.prepare(queuestore.ClaimRequest{Want: n, Free: n})
-			if observed.Err() != nil {
-				return script.Cancelled(observed)
-			}
-			f.Queue.Object.Client.Sender().Start(call.WithValues(observed))
-			reply, err := from.receive(observed, c, call)
+			reply, c, err := from.send(observed, n)
 			if err != nil {
 				return err
 			}

@@ -288,6 +288,7 @@ func (p *Pool) finish(w *worker, verdicts []*settlement) {
 		calls = append(calls, s.acker.flush(now)...)
 	}
 	s.start(calls...)
+	s.handled += len(w.group)
 	s.pace.finished += len(w.group)
 	first := len(s.acker.finished) <= len(w.group)
 	clear(w.group)

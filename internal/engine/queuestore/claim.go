@@ -13,6 +13,9 @@ import (
 // MaxClaim is the most messages that one script leases.
 const MaxClaim = 256
 
+// Never is the longest that a reply says to wait.
+const Never = 100 * 365 * 24 * time.Hour
+
 var (
 	claimOp     = script.Load(lua, "queue_claim", script.WritesWhenFull).Unguarded() // or a full server could not be drained
 	leaveIdleOp = script.Load(lua, "queue_leave_idle", script.Idempotent)

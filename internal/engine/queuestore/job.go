@@ -45,6 +45,7 @@ type Job struct {
 	LastError string
 	Progress  Progress
 	Time      time.Time
+	Sequence  string // sorts as the offers came; only a page has it
 	Placement
 
 	Headers map[string]string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -68,16 +69,39 @@ func (q *Queue) Page(ctx context.Context, r PageRequest) (page Page, err error) 
 			}
 			fields := script.Fields(reply)
 			r.Skip, r.After = int(script.Int(fields[0])), fields[1]
-			for f := range slices.Chunk(attached(call), 7) {
-				id, millis, notes, labels, sealed, size, reason := f[0], f[1], f[2], f[3], f[4], f[5], f[6]
+			for f := range slices.Chunk(attached(call), 8) {
+				id, millis, notes, labels, sealed, size, reason, sequence := f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7]
 				stored := storedJob{id, r.State, millis, notes, labels, sealed, reason, int(script.Int(size)) - len(sealed)}
-				page.Jobs = append(page.Jobs, stored.read(r.CutAt))
+				job := stored.read(r.CutAt)
+				job.Sequence = sequence
+				page.Jobs = append(page.Jobs, job)
 			}
 		}
 		page.Next = r.After
 		return nil
 	})
 	return page, err
+}
+
+// Peek yields all messages of one state, a page at a time.
+func (q *Queue) Peek(ctx context.Context, state string) iter.Seq2[Job, error] {
+	return func(yield func(Job, error) bool) {
+		for request := (PageRequest{State: state, Count: 16}); ; request.Count = MaxPage {
+			page, err := q.Page(ctx, request)
+			if err != nil {
+				yield(Job{}, err)
+				return
+			}
+			for _, job := range page.Jobs {
+				if !yield(job, nil) {
+					return
+				}
+			}
+			if request.After = page.Next; page.Next == "" {
+				return
+			}
+		}
+	}
 }
 
 // Crowding says where the scheduled messages of a queue are, largest first.

@@ -14,6 +14,8 @@ local open_queue, check_wide = import('keys')
 local earliest = import('wake')
 local take_pending = import('take_pending')
 
+local never = 3153600000000 -- a hundred years
+
 return function(keys, settings, ticket, want, free, waiter)
   local q, width = open_queue(keys, settings, 7)
   local millis, died, group = now(), 0, q.settings.group
@@ -31,7 +33,7 @@ return function(keys, settings, ticket, want, free, waiter)
   end
   local flags = redis.call('EXISTS', q.paused, q.wide and q.paused or q.turns)
   if flags > 0 and redis.call('EXISTS', q.paused) == 1 then
-    return reply(60000, 'paused', '', '')
+    return reply(never, 'paused', '', '')
   end
 
   local bytes = tonumber(q.settings.bytes)
@@ -67,7 +69,7 @@ return function(keys, settings, ticket, want, free, waiter)
   end
 
   if not unlabelled and later > millis then
-    again = math.max(math.min(later, earliest(q.leased) + 1, millis + 60000) - millis, 0)
+    again = math.max(math.min(later, earliest(q.leased) + 1, millis + never) - millis, 0)
   end
   if waiter ~= '' then
     local idle_clients, found = keys[#keys], claimed.ids[1] ~= nil

@@ -2,7 +2,8 @@
 -- KEYS: all of a queue's
 -- ARGV: the state, a cursor or "", how many to skip, how many to read, the most bytes of an envelope or 0
 -- Replies: how many are still to be skipped, and the cursor to go on from or ""
--- Attaches: for each message its id, time, state, labels, envelope, the envelope's whole size, and why it died
+-- Attaches: for each message its id, time, state, labels, envelope, the envelope's whole size,
+--           why it died, and its sequence number
 local now = import('clock')
 local int = import('int')
 local pack = import('pack')
@@ -11,9 +12,10 @@ local open_queue = import('keys')
 local pending_member, labels_of = import('record')
 local rank_after = import('rank')
 
-local function attach(page, id, time, state, labels, envelope, reason)
+local function attach(page, id, time, state, labels, envelope, reason, sequence)
   local size = #envelope
-  for _, field in ipairs({ id, time, state, labels, page.cut > 0 and string.sub(envelope, 1, page.cut) or envelope, int(size), reason }) do
+  envelope = page.cut > 0 and string.sub(envelope, 1, page.cut) or envelope
+  for _, field in ipairs({ id, time, state, labels, envelope, int(size), reason, sequence }) do
     page.fields[#page.fields + 1] = field
   end
   page.count = page.count - 1
@@ -58,7 +60,8 @@ local function read_parts(q, page, parts, cursor)
       if record and not (part.key == q.lines and redis.call('ZSCORE', q.pending, pending_member(id, record))) then
         local labels = labels_of(record)
         time = part.key == q.lines and int(tonumber(string.sub(record, 13, 24), 16)) or time
-        full = attach(page, id, time, redis.call('HGET', q.state, id) or '', labels, string.sub(record, 25 + #labels), '')
+        local state = redis.call('HGET', q.state, id) or ''
+        full = attach(page, id, time, state, labels, string.sub(record, 25 + #labels), '', string.sub(record, 1, 12))
       elseif record then
         full = spend(4, #record)
       end
@@ -83,7 +86,7 @@ local function read_dead(q, page, cursor)
     if page.skip > 0 then
       page.skip, full = page.skip - 1, spend(2, #envelope)
     else
-      full = attach(page, id, string.match(entry, '%d+'), attempts, labels or '', envelope, reason)
+      full = attach(page, id, string.match(entry, '%d+'), attempts, labels or '', envelope, reason, '')
     end
     cursor = entry
   end
