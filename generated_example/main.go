@@ -88,7 +88,7 @@ func sell(ctx context.Context, out io.Writer, shops []sale.Sale, crowd *crowd) e
 
 	logger := watermill.NewSlogLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	for _, shop := range shops {
-		running.Go(func() { stop(shop.Expire(ctx)) })
+		running.Go(func() { stop(shop.Worker().Run(ctx)) })
 		running.Go(func() { stop(shop.Fulfil(ctx, logger)) })
 	}
 	for i := range atOnce {

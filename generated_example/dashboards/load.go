@@ -31,7 +31,7 @@ func runWebhooks(ctx context.Context, redis *embedded.Server) error {
 	tenants := customers.Start()
 	defer tenants.Close()
 
-	return together(ctx, service.Service{Store: s, HTTP: tenants.Client()}.Run, every(time.Second, func(ctx context.Context, round int) error {
+	return together(ctx, service.Service{Store: s, HTTP: tenants.Client()}.Worker().Run, every(time.Second, func(ctx context.Context, round int) error {
 		tenants.Drain()
 		if waiting, err := s.Hooks.Len(ctx); err != nil || waiting > maxBacklog {
 			return err
@@ -68,7 +68,7 @@ func runSale(ctx context.Context, redis *embedded.Server) error {
 		return err
 	}
 	tasks := []func(context.Context) error{
-		shop.Expire,
+		shop.Worker().Run,
 		func(ctx context.Context) error { return shop.Fulfil(ctx, watermill.NopLogger{}) },
 		every(time.Second, func(ctx context.Context, _ int) error {
 			return except(s.Product.Do(ctx, products[0].SKU, takeStock), lock.ErrLost) // as after a forced unlock

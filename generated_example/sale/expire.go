@@ -6,11 +6,14 @@ import (
 	"github.com/rgen/rgen/generated_example/store"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
+	"github.com/rgen/rgen/runtime/worker"
 )
 
-// Expire returns the units of unpaid orders to stock, until ctx ends.
-func (s Sale) Expire(ctx context.Context) error {
-	return s.Store.Unpaid.Consume(ctx, s.expire, queue.Concurrency(8))
+// Worker returns the worker that puts the units of unpaid orders back in stock.
+func (s Sale) Worker() *worker.Worker {
+	w := worker.New(worker.Concurrency(8))
+	worker.Consume(w, s.Store.Unpaid, s.expire)
+	return w
 }
 
 // expire acknowledges the message in the commit, so the unit returns exactly once however often the

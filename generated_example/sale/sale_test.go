@@ -1,13 +1,13 @@
 package sale
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/rgen/rgen/generated_example/store"
+	"github.com/rgen/rgen/rgentest"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -23,7 +23,7 @@ func is(t *testing.T, err, want error) {
 
 func second[T any](_ T, err error) error { return err }
 
-// finished plays a small sale, with every refusal and with messages handled twice.
+// finished plays a small sale, with every refusal and with an order shipped twice.
 func finished(t *testing.T) (s Sale, shipped, expired store.Order) {
 	ctx, server := t.Context(), embedded.ForTest(t)
 	st, err := store.New(server.Client())
@@ -42,30 +42,20 @@ func finished(t *testing.T) (s Sale, shipped, expired store.Order) {
 
 	is(t, s.Pay(ctx, shipped), nil)
 	is(t, s.Pay(ctx, shipped), ErrTooLate)
-	server.Advance(s.PayWithin)
-	handle(t, st.Unpaid.Queue, func(ctx context.Context, d *queue.Delivery[store.Order]) error {
-		if err := s.expire(ctx, d); err != nil {
-			return err
-		}
-		is(t, s.expire(ctx, d), queue.ErrSettled)
-		return nil
-	})
+	rgentest.Drain(t, server, s.Worker(), s.PayWithin+time.Second)
 	is(t, s.Pay(ctx, expired), ErrTooLate)
-	handle(t, st.Fulfil, func(ctx context.Context, d *queue.Delivery[store.Order]) error {
-		return errors.Join(s.ship(ctx, d.Value), s.ship(ctx, d.Value), d.Ack(ctx))
-	})
+
+	d, err := st.Fulfil.Take(ctx)
+	is(t, err, nil)
+	is(t, errors.Join(s.ship(ctx, d.Value), s.ship(ctx, d.Value), d.Ack(ctx)), nil)
 	return s, shipped.With(store.Shipped), expired.With(store.Expired)
 }
 
-// handle runs handler on the next message, and again if a stall of the test costs it the lease.
-func handle(t *testing.T, q queue.Queue[store.Order], handler func(context.Context, *queue.Delivery[store.Order]) error) {
-	for err := queue.ErrLost; err != nil; {
-		is(t, err, queue.ErrLost)
-		var d *queue.Delivery[store.Order]
-		d, err = q.Take(t.Context())
-		is(t, err, nil)
-		err = handler(t.Context(), d)
-	}
+func TestAUnitReturnsOnceHoweverOftenItsOrderExpires(t *testing.T) {
+	s, _, expired := finished(t)
+	d := rgentest.Deliver(t, s.Store.Unpaid, expired)
+	is(t, s.expire(t.Context(), d), nil)
+	is(t, s.expire(t.Context(), d), queue.ErrSettled)
 }
 
 func TestAuditPassesAnHonestSale(t *testing.T) {

@@ -73,7 +73,7 @@ func work(ctx context.Context, out io.Writer, stores []*store.Store, p *progress
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for _, s := range stores {
-		running.Go(func() { stop(service.Service{Store: s, HTTP: p.tenants.Client()}.Run(ctx)) })
+		running.Go(func() { stop(service.Service{Store: s, HTTP: p.tenants.Client()}.Worker().Run(ctx)) })
 	}
 	for tick := time.Tick(time.Second / 2); ; {
 		select {

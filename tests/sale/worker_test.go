@@ -48,7 +48,7 @@ var worker = redistest.NewRole("worker", func(p *redistest.Parent) error {
 			})
 		}
 	})
-	serving.Go(func() { stop(shop.Expire(ctx)) })
+	serving.Go(func() { stop(shop.Worker().Run(ctx)) })
 	serving.Go(func() { stop(shop.Fulfil(ctx, nil)) })
 	for i := range uint64(shoppers) {
 		shopping.Go(func() {

@@ -5,13 +5,10 @@
 package service
 
 import (
-	"context"
-	"errors"
 	"net/http"
-	"sync"
 
 	"github.com/rgen/rgen/generated_example/webhooks/store"
-	"github.com/rgen/rgen/runtime/queue"
+	"github.com/rgen/rgen/runtime/worker"
 )
 
 // Service is one process's share of the work.
@@ -20,24 +17,12 @@ type Service struct {
 	HTTP  *http.Client
 }
 
-// Run works until ctx ends, or until one of its consumers fails.
-func (s Service) Run(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	consumers := []func() error{
-		func() error { return s.Store.Hooks.Consume(ctx, s.deliver, queue.Concurrency(8)) },
-		func() error { return s.Store.Billing.Consume(ctx, s.startRun) },
-		func() error { return s.Store.Bills.Consume(ctx, s.bill, queue.Concurrency(2)) },
-		func() error { return s.Store.Bills.Batches().Consume(ctx, s.summarise) },
-	}
-	errs := make([]error, len(consumers))
-	var running sync.WaitGroup
-	for i, consume := range consumers {
-		running.Go(func() {
-			defer stop()
-			errs[i] = consume()
-		})
-	}
-	running.Wait()
-	return errors.Join(errs...)
+// Worker returns the worker that runs the service.
+func (s Service) Worker() *worker.Worker {
+	w := worker.New(worker.Concurrency(10))
+	worker.Consume(w, s.Store.Hooks, s.deliver, worker.Weight(4), worker.Limit(8))
+	worker.Consume(w, s.Store.Billing, s.startRun)
+	worker.Consume(w, s.Store.Bills, s.bill, worker.Limit(2))
+	worker.Consume(w, s.Store.Bills.Batches(), s.summarise)
+	return w
 }
