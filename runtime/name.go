@@ -11,6 +11,10 @@ type Name struct {
 	Slot   string  // objects with the same slot share a cluster slot
 	SlotBy string  // the param whose value joins Slot in choosing the cluster slot
 	Params []Param // in any order
+
+	// Partitions, unless it is zero, spreads the object over so many cluster slots. With SlotBy, all of the
+	// object is in the one that the param chooses.
+	Partitions int
 }
 
 // Param is one parameter of a Name.

@@ -28,11 +28,13 @@ type Name struct {
 	Slot   string
 	SlotBy string
 	Params []Param
+
+	Partitions int
 }
 
 // Resolve returns the name as keys spell it.
 func (n Name) Resolve() (keyspace.Name, error) {
-	name := keyspace.Name{Object: n.Object, Slot: n.Slot, SlotBy: n.SlotBy, Params: make([]keyspace.Param, len(n.Params))}
+	name := keyspace.Name{Object: n.Object, Slot: n.Slot, SlotBy: n.SlotBy, Partitions: n.Partitions, Params: make([]keyspace.Param, len(n.Params))}
 	for i, p := range n.Params {
 		if p.err != nil {
 			return name, fmt.Errorf("param %s: %w", p.param.Name, p.err)
@@ -41,6 +43,9 @@ func (n Name) Resolve() (keyspace.Name, error) {
 	}
 	if n.Object == "" {
 		return name, errors.New("the object has no name")
+	}
+	if n.Partitions != 0 && (n.Partitions < keyspace.MinPartitions || n.Partitions > keyspace.MaxPartitions) {
+		return name, fmt.Errorf("an object has %d to %d partitions, not %d", keyspace.MinPartitions, keyspace.MaxPartitions, n.Partitions)
 	}
 	if n.SlotBy != "" && !slices.ContainsFunc(name.Params, func(p keyspace.Param) bool { return p.Name == n.SlotBy }) {
 		return name, fmt.Errorf("its slot depends on the param %q, which is missing", n.SlotBy)

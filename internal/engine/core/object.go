@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
 // maxKeySize bounds an object's key, which travels with every call and every renewal.
@@ -21,7 +22,12 @@ type Object struct {
 	Group  string // of a topic, if the object is one of its groups
 	Key    string
 	Err    error // makes every call fail: constructors have no error to return
+
+	Partitions int // over which it is spread, or zero; if set, only a Partition can send
+	Home       int // one more than the index of the partition that it is in, or zero
 }
+
+var errSpread = errors.New("the call cannot be made on an object that is spread over partitions")
 
 // NewObject returns the object of a kind and name. It does no I/O.
 func NewObject(c *Client, kind string, name Name) Object {
@@ -31,11 +37,21 @@ func NewObject(c *Client, kind string, name Name) Object {
 		return o
 	}
 	if key := resolved.Key(c.settings.Prefix, kind); len(key) <= maxKeySize {
-		o.Key = key
+		o.Key, o.Partitions = key, resolved.Spread()
+		if home, ok := resolved.Home(); ok {
+			o.Home = home + 1
+		}
 	} else {
 		o.Err = fmt.Errorf("%w: its key has %d bytes, and the limit is %d", ErrTooLarge, len(key), maxKeySize)
 	}
 	return o
+}
+
+// Partition returns one partition of an object that is spread.
+func (o *Object) Partition(i int) Object {
+	p := *o
+	p.Key, p.Partitions, p.Home = keyspace.PartitionKey(o.Key, i, o.Partitions), 0, i+1
+	return p
 }
 
 // Check returns the reason why no call can be made on the object.
@@ -94,6 +110,9 @@ func (o *Object) Read(ctx context.Context, verb string, cmds ...redis.Cmder) err
 
 // Send makes one request, as part of a call. The locks in ctx guard a write.
 func (o *Object) Send(ctx context.Context, call *script.Call) (string, error) {
+	if o.Partitions > 0 {
+		return "", errSpread
+	}
 	return o.Client.send(ctx, call, nil)
 }
 

@@ -1,9 +1,7 @@
 package queuestore
 
 import (
-	"crypto/sha256"
 	"encoding"
-	"encoding/hex"
 	"fmt"
 	"math/bits"
 	"net/url"
@@ -34,12 +32,7 @@ type Placement struct {
 	Priority    int64
 }
 
-const (
-	labelsMark = "#"
-
-	// maxLabelSize bounds a key or tenant as it is stored. A longer one ends in its hash.
-	maxLabelSize = 128
-)
+const labelsMark = "#"
 
 // PlacePayload returns the placement of an encoded value, which is zero after an error.
 func (d *Definition) PlacePayload(payload []byte) (Placement, error) {
@@ -76,16 +69,6 @@ func LabelText(field any) (string, error) {
 	}
 	data, err := pack.MarshalHeld(field, pack.Canonical)
 	return string(data), err
-}
-
-func storedLabel(text string) string {
-	if len(text) <= maxLabelSize {
-		if escaped := keyspace.Escape(text); len(escaped) <= maxLabelSize {
-			return escaped
-		}
-	}
-	sum := sha256.Sum256([]byte(text))
-	return keyspace.Escape(text[:32]) + "*" + hex.EncodeToString(sum[:16])[:31] // escaping leaves no other star
 }
 
 // storedPriority returns text that sorts first for the highest priority: a letter for the sign and the
@@ -129,7 +112,7 @@ func (s *Settings) labels(p Placement, idGiven bool, batch string) string {
 	}
 	placement := "0,,"
 	if s.Mask != 0 {
-		placement = strconv.Itoa(int(s.Mask)) + storedLabel(p.Tenant) + "," + storedLabel(p.Key) + "," + storedPriority(p.Priority)
+		placement = strconv.Itoa(int(s.Mask)) + keyspace.Shorten(p.Tenant) + "," + keyspace.Shorten(p.Key) + "," + storedPriority(p.Priority)
 	}
 	return labelsMark + placement + "," + keep + "," + dedupe + "," + keyspace.Escape(batch) + ";"
 }

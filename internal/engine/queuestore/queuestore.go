@@ -47,6 +47,8 @@ type Queue struct {
 	suffix string   // of its label, if it belongs to another queue
 	keys   []string // all of them
 
+	partitions atomic.Pointer[partitions] // see Partition, which copies the other fields
+
 	// For the queue of a topic's group:
 	parent       *Queue
 	group        string

@@ -1,6 +1,7 @@
 // Package keyspace builds and parses every key and channel that rgen uses.
 //
-// A key is PREFIX:v1:KIND:{LABEL}, or PREFIX:v1:KIND:{@SLOT}:LABEL for an object with a slot.
+// A key is PREFIX:v1:KIND:{LABEL}, or PREFIX:v1:KIND:{@SLOT}:LABEL for an object with a slot. See PartitionKey
+// for one with partitions.
 // Further keys of the same object add /PART. All text that comes from users is escaped, so it can
 // hold no brace, colon, slash or glob character, and two different inputs never share a key.
 package keyspace
@@ -67,6 +68,8 @@ type Name struct {
 	Slot   string
 	SlotBy string // the param whose value joins Slot in the hash tag
 	Params []Param
+
+	Partitions int
 }
 
 // Label returns the object's name and its params in order of name, such as "Seats:row=4:show=Aida".
@@ -111,13 +114,16 @@ func ParseLabel(label string) (Name, error) {
 	return name, nil
 }
 
-// Key returns the main key of the object.
+// Key returns the main key of the object. If it is spread over partitions, nothing is stored there: see Keys.
 func (n Name) Key(prefix, kind string) string {
 	key := add(make([]byte, 0, 128), prefix, version, kind, ":{")
 	if n.Slot == "" && n.SlotBy == "" {
 		return string(append(n.appendLabel(key), '}'))
 	}
 	key = add(key, "@", Escape(n.Slot))
+	if home, ok := n.Home(); ok {
+		return PartitionKey(string(n.appendLabel(add(key, "}:"))), home, n.Partitions)
+	}
 	for _, p := range n.Params {
 		if p.Name == n.SlotBy {
 			key = add(key, ":", Escape(p.Value))
@@ -136,7 +142,7 @@ func PrefixOf(key string) string {
 }
 
 // Parse finds the object that a key of the given kind belongs to, and the part after the first
-// slash, if any. The name has no slot.
+// slash, if any. The name has no slot and no partitions.
 func Parse(prefix, kind, key string) (name Name, part string, ok bool) {
 	rest, ok := strings.CutPrefix(key, prefix+version+kind+":{")
 	if !ok {
@@ -146,6 +152,8 @@ func Parse(prefix, kind, key string) (name Name, part string, ok bool) {
 	label, after, closed := strings.Cut(rest, "}")
 	if strings.HasPrefix(label, "@") {
 		label = strings.TrimPrefix(after, ":")
+	} else if partition, ok := strings.CutPrefix(after, ":"); ok {
+		_, label, _ = strings.Cut(partition, ":")
 	}
 	name, err := ParseLabel(label)
 	return name, part, closed && err == nil
