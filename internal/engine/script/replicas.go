@@ -89,10 +89,7 @@ func (s *Sender) confirm(n *node, w wait, began time.Time) confirmation {
 		n.allConfirmed(w.replicas)
 		return confirmation{}
 	case err == nil:
-		if int(got) < int(n.count.Load()) {
-			s.fellShort(n, int(got), began, true)
-		}
-		if int(got) >= s.awaited(n) {
+		if int(got) < int(n.count.Load()) && s.fellShort(n, int(got), began, true) && int(got) >= s.Replicas {
 			return confirmation{}
 		}
 		err = fmt.Errorf("%d of %d", got, w.replicas)
@@ -112,6 +109,7 @@ func (s *Sender) confirm(n *node, w wait, began time.Time) confirmation {
 // hold reports whether a frame that too few replicas have confirmed is to be sent again.
 func (s *Sender) hold(f *frame) bool {
 	f.unsure, f.outage, f.soon = true, true, false
+	s.held.Store(new(time.Now()))
 	if !s.worthRetrying(f) {
 		return false
 	}
@@ -174,8 +172,9 @@ func (s *Sender) countReplicas(n *node, told info, began time.Time) {
 	}
 }
 
-// fellShort notes that only so many replicas kept up, by a WAIT or a survey that left at began.
-func (s *Sender) fellShort(n *node, got int, began time.Time, waited bool) {
+// fellShort notes that only so many replicas kept up, by a WAIT or a survey that left at began. It
+// reports whether that is enough from now on.
+func (s *Sender) fellShort(n *node, got int, began time.Time, waited bool) bool {
 	r, now := &n.replicas, time.Now()
 	r.mu.Lock()
 	if r.short == nil || got < r.short.fewest || began.Sub(r.short.last) > holdFor {
@@ -185,7 +184,6 @@ func (s *Sender) fellShort(n *node, got int, began time.Time, waited bool) {
 	short.last, r.lagging = now, true
 	if waited {
 		short.lastWait = now
-		s.held.Store(&now)
 	}
 	lower := !short.checked.IsZero() && began.After(short.checked) && now.Sub(short.since) >= holdFor && got < was
 	if lower {
@@ -202,19 +200,22 @@ func (s *Sender) fellShort(n *node, got int, began time.Time, waited bool) {
 		s.cluster.ReloadState(s.ctx)
 	}
 	if check {
-		named := s.stillNamed(n)
-		r.mu.Lock()
-		if short.checking = false; named {
-			short.checked = time.Now()
-		}
-		r.mu.Unlock()
+		go func() {
+			named := s.stillNamed(n)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if short.checking = false; named {
+				short.checked = time.Now()
+			}
+		}()
 	}
+	return lower
 }
 
 // stillNamed reports whether calls that leave from now on reach the server that is meant to be the primary.
 // If there is nobody to ask, it is taken to be.
 func (s *Sender) stillNamed(n *node) (named bool) {
-	ctx, cancel := context.WithTimeout(s.ctx, longestWait)
+	ctx, cancel := context.WithTimeout(s.ctx, 2*longestWait)
 	defer cancel()
 	if s.cluster != nil {
 		var found atomic.Bool

@@ -27,6 +27,9 @@ type witness struct {
 	kind int32
 }
 
+// ReadWithoutDel is for a tool whose user may be allowed only to read, and should not be seen to try more.
+func (s *Sender) ReadWithoutDel() { s.witnessKind.Store(byHello) }
+
 func (s *Sender) absentKey(slot int) string { return keyspace.Absent(s.Prefix, slot) }
 
 func (s *Sender) newWitness(slot int) witness {

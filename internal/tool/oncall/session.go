@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/runtime"
 )
@@ -58,6 +59,7 @@ func New(config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	(*core.Client)(client).Sender().ReadWithoutDel()
 	return &Session{config: config, rdb: config.Redis.Client, client: client}, nil
 }
 
