@@ -24,7 +24,7 @@ func TestDoctorChecksTheCommandsThatTheRuntimeSends(t *testing.T) {
 		".lua": regexp.MustCompile(`'([A-Z]+)'`),
 		".go":  regexp.MustCompile(`(?:Cmd\(ctx, (?:nil, )?|\[\]any\{|(?:read|[cC]ommand|[sS]tep)\()"([a-z]+|[A-Z]+)"|"([A-Z]{3,})"`),
 	}
-	checkedApart := strings.Fields("eval evalsha publish spublish subscribe ssubscribe wait info hello ping asking readonly ttl") // the last two are only words
+	checkedApart := strings.Fields("eval evalsha publish spublish subscribe ssubscribe wait info lastsave hello ping asking readonly ttl") // the last two are only words
 	used := map[string]bool{}
 	check := func(file string, _ fs.DirEntry, err error) error {
 		literal := literals[filepath.Ext(file)]
