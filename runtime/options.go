@@ -34,7 +34,7 @@ func Prefix(prefix string) Option {
 // RetryFor sets how long a call is tried again while Redis is unreachable, loading or failing
 // over, unless its context ends first. The default is 10 s, and the most is 2 min. A write whose
 // reply was lost is resent once even after that time, but no request, queued or sent, outlives it
-// by more than one of go-redis's read timeouts.
+// by more than one of go-redis's read timeouts. The wait for a replica that has stopped adds up to 15 s.
 func RetryFor(d time.Duration) Option {
 	return Option{func(s *settings) { s.RetryFor = d }}
 }

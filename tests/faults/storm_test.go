@@ -182,13 +182,11 @@ func disturb(ctx context.Context, p *redistest.Proxy, random *rand.Rand) {
 	}
 }
 
-// replicated are the workloads that WaitReplicas protects.
-func replicated() []workload {
-	return []workload{new(mutexLoad), new(locksLoad), new(queueLoad), new(schedulingLoad), new(jobLoad), new(scheduleLoad)}
-}
-
 func allWorkloads() []workload {
-	return append(replicated(), new(mapLoad), new(cacheLoad), new(latchLoad), new(limitLoad))
+	return []workload{
+		new(mutexLoad), new(locksLoad), new(queueLoad), new(schedulingLoad), new(jobLoad), new(scheduleLoad),
+		new(mapLoad), new(cacheLoad), new(latchLoad), new(limitLoad),
+	}
 }
 
 // soak calls round once with a fixed seed, or with new seeds for as long as $RGEN_SOAK says.
@@ -279,15 +277,9 @@ func TestSoakSlotMigrationAndSwitchover(t *testing.T) {
 	})
 }
 
-func TestSoakFailoverWithWaitReplicas(t *testing.T) {
+func TestSoakFailoverOfAKilledPrimary(t *testing.T) {
 	withReplicas.soak(t, func(t *testing.T, top redistest.Topology, seed uint64, _ func()) {
 		s := newSite(t, top, stormLease)
-		storm(s, seed, replicated(), func() {
-			old := s.top.PrimaryFor(s.key())
-			s.kill(old, func() {})
-			if _, ok := s.top.(*redistest.Cluster); ok {
-				old.Restart() // or the shard would have no replica to confirm anything
-			}
-		}, runtime.WaitReplicas(1, time.Second))
+		storm(s, seed, allWorkloads(), func() { s.kill(s.top.PrimaryFor(s.key()), func() {}) })
 	})
 }
