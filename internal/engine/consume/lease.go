@@ -60,6 +60,9 @@ func (h keyHolder) Guard() (script.Step, *script.Sender) {
 // Queue returns the queue that has the message.
 func (l *Lease) Queue() *queuestore.Queue { return l.queue }
 
+// Ticket returns the name of the claim, by which scripts check that it still has the message.
+func (l *Lease) Ticket() string { return l.ticket }
+
 // Attach gives the lease its typed delivery, and that one's headers.
 func (l *Lease) Attach(delivery any, headers *map[string]string) {
 	l.Delivery, l.headers = delivery, headers

@@ -35,6 +35,13 @@ func (p *Plan) Refuse(err error) {
 	p.err = errors.Join(p.err, err)
 }
 
+// Serves reports whether a queue has a subscription.
+func (p *Plan) Serves(f *Feed) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.subs, func(s Subscription) bool { return f.Queue.Holds(s.Feed.Queue) })
+}
+
 // Add adds a subscription. One that comes during a run would be ignored, so it stops that run.
 func (p *Plan) Add(s Subscription) {
 	p.mu.Lock()

@@ -20,6 +20,7 @@ type settlement struct {
 	ack    bool
 	result []byte // nil for an ack without one
 	queuestore.Return
+	own *script.Call // in place of the queue's; see EndWith
 }
 
 var (
@@ -65,6 +66,8 @@ func (l *Lease) failure(cause error) *settlement {
 // call returns the call that tells Redis of a settlement.
 func (l *Lease) call(s *settlement) *script.Call {
 	switch {
+	case s.own != nil:
+		return s.own
 	case s.result != nil:
 		return l.queue.Complete(l.ticket, l.ID, s.result)
 	case s.ack:
@@ -136,6 +139,11 @@ func (l *Lease) Release(ctx context.Context) error {
 		return l.Nack(ctx, late)
 	}
 	return l.settle(ctx, "Release", released)
+}
+
+// EndWith settles the message by an operation of the caller's, which removes it or else delays it.
+func (l *Lease) EndWith(ctx context.Context, verb string, call *script.Call, removes bool) error {
+	return l.settle(ctx, verb, &settlement{ack: removes, Return: queuestore.Return{Behind: true}, own: call})
 }
 
 // Abandon stops renewing the lease, and leaves the message to its expiry. It is for one that may still be worked on.

@@ -99,8 +99,8 @@ func parsePriority(stored string) int64 {
 
 // labels returns what goes between a record's head and its envelope, which is nothing in a queue without
 // options. See lua/lib/record.lua.
-func (s *Settings) labels(p Placement, idGiven bool, batch string) string {
-	if s.Mask == 0 && s.Keep == 0 && s.Dedupe == 0 && batch == "" {
+func (s *Settings) labels(p Placement, idGiven bool, owner string) string {
+	if s.Mask == 0 && s.Keep == 0 && s.Dedupe == 0 && owner == "" {
 		return ""
 	}
 	var keep, dedupe string
@@ -114,7 +114,7 @@ func (s *Settings) labels(p Placement, idGiven bool, batch string) string {
 	if s.Mask != 0 {
 		placement = strconv.Itoa(int(s.Mask)) + keyspace.Shorten(p.Tenant) + "," + keyspace.Shorten(p.Key) + "," + storedPriority(p.Priority)
 	}
-	return labelsMark + placement + "," + keep + "," + dedupe + "," + keyspace.Escape(batch) + ";"
+	return labelsMark + placement + "," + keep + "," + dedupe + "," + owner + ";"
 }
 
 // parseLabels returns the tenant, key and priority in a record's labels.

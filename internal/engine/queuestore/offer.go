@@ -64,6 +64,8 @@ type Offer struct {
 	Taken Taken
 	Wait  bool   // for room
 	Batch string // of which they are members
+
+	called bool // see Call
 }
 
 // Message is a message to add.
@@ -119,7 +121,7 @@ func (q *Queue) seal(ctx context.Context, o Offer, m *Message) error {
 	if err := q.Object.Fits(max(len(m.Payload), len(m.body)-len(m.Payload))); err != nil {
 		return err
 	}
-	if labels := q.labels(m.Placement, o.Taken != "", o.Batch); labels != "" {
+	if labels := q.labels(m.Placement, o.Taken != "", o.owner()); labels != "" {
 		m.body = append(append(make([]byte, 0, len(labels)+len(m.body)), labels...), m.body...)
 	}
 	return nil

@@ -58,6 +58,18 @@ func Load(fsys fs.FS, name string, mode Mode) *Op {
 	return op
 }
 
+// Beside returns the files of own, together with the libraries of another package.
+func Beside(own, other fs.FS) fs.FS { return layers{own, other} }
+
+type layers struct{ own, other fs.FS }
+
+func (l layers) Open(name string) (fs.File, error) {
+	if f, err := l.own.Open(name); err == nil {
+		return f, nil
+	}
+	return l.other.Open(name)
+}
+
 // Granting marks an operation that hands out what a server must not evict: a hold, a message or an id.
 func (op *Op) Granting() *Op { op.grants = true; return op }
 

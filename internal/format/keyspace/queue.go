@@ -6,7 +6,8 @@ import "strings"
 const (
 	QueueDead    = "dead"
 	QueuePaused  = "paused"
-	QueueEnded   = "ended" // the main key of its queue of ended batches
+	QueueEnded   = "ended"   // the main key of its queue of ended batches
+	QueueReplies = "replies" // the main key of its queue of ended jobs that workflows wait for
 	TopicGroups  = "groups"
 	topicGroup   = "group:"
 	scheduleHead = "schedule"
@@ -16,6 +17,7 @@ const (
 var QueueParts = [...]string{
 	"", "pending", "state", "leased", QueueDead, "turns", QueuePaused, "lines", "holders", "records", "expiry",
 	"batches", "batch-index", "batch-members", QueueEnded, QueueEnded + "/pending", QueueEnded + "/state",
+	QueueReplies, QueueReplies + "/pending", QueueReplies + "/state",
 }
 
 // QueueAnchors are the parts of which a queue that exists has at least one, itself or in an inner queue.
@@ -30,9 +32,12 @@ func GroupKey(topic, group string) string {
 	return topic + "/" + topicGroup + Escape(group)
 }
 
-// OwnPart strips from a part what names an inner queue: a topic's group, or the queue of ended batches.
+// JournalKey returns the key of a run's journal, given the main key of the stored queue that has the run.
+func JournalKey(queue, run string) string { return queue + "/run:" + Escape(run) }
+
+// OwnPart strips from a part what names an inner queue: a topic's group, or the queue of ended batches or of replies.
 func OwnPart(part string) string {
-	if strings.HasPrefix(part, topicGroup) || strings.HasPrefix(part, QueueEnded) {
+	if strings.HasPrefix(part, topicGroup) || strings.HasPrefix(part, QueueEnded) || strings.HasPrefix(part, QueueReplies) {
 		_, part, _ = strings.Cut(part, "/")
 	}
 	return part

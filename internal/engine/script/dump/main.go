@@ -26,7 +26,7 @@ func main() {
 			if name == "frame.lua" || name == "probe.lua" { // they are no operations
 				continue
 			}
-			source := script.Load(fsys, strings.TrimSuffix(name, ".lua"), script.Writes).Source()
+			source := script.Load(script.Beside(fsys, os.DirFS("internal/engine/queuestore")), strings.TrimSuffix(name, ".lua"), script.Writes).Source()
 			if err := os.WriteFile(filepath.Join(os.Args[1], name), []byte(source), 0o644); err != nil {
 				log.Fatal(err)
 			}

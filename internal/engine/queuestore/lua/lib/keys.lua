@@ -23,14 +23,16 @@ local function open_queue(keys, text, narrow, first)
     }, narrow
   end
   local messages, pending, state, leased, dead, turns, paused, lines, holders, records, expiry,
-    batches, batch_index, batch_members, ended, ended_pending, ended_state = unpack(keys, first, first + 16)
+    batches, batch_index, batch_members, ended, ended_pending, ended_state,
+    replies, replies_pending, replies_state = unpack(keys, first, first + 19)
   return {
     wide = true, settings = own,
     messages = messages, pending = pending, state = state, leased = leased, dead = dead, turns = turns, paused = paused,
     lines = lines, holders = holders, records = records, expiry = expiry,
     batches = batches, batch_index = batch_index, batch_members = batch_members,
     ended = ended, ended_pending = ended_pending, ended_state = ended_state,
-  }, 17
+    replies = replies, replies_pending = replies_pending, replies_state = replies_state,
+  }, 20
 end
 
 -- Fails if a key that batches write has the wrong type.

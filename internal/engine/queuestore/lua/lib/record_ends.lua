@@ -1,10 +1,10 @@
 local now = import('clock')
 local retention = import('retention')
 
--- Writes what outlasts messages that end: their taken ids, their kept ends and their batches' counts.
+-- Writes what outlasts messages that end: their taken ids, their kept ends, their batches' counts and their replies.
 -- The arguments are those of lib/finish.lua.
 local function record_ends(q, outcome, ids, states, details)
-  local records, kept, members = {}, {}, nil
+  local records, kept, members, called = {}, {}, nil, nil
   local labels, keep, dedupe, batch
   for i, id in ipairs(ids) do
     if states[i] ~= labels then -- the messages of a claim mostly have the same state
@@ -17,7 +17,10 @@ local function record_ends(q, outcome, ids, states, details)
     if keep > 0 then
       kept[#kept + 1] = { id = id, state = labels, detail = details and details[i], keep = keep }
     end
-    if batch ~= '' then
+    if batch == '>' then
+      called = called or {}
+      called[#called + 1] = i
+    elseif batch ~= '' then
       members = members or {}
       members[batch] = (members[batch] or 0) + 1
     end
@@ -37,6 +40,10 @@ local function record_ends(q, outcome, ids, states, details)
   if kept[1] then
     local announce = import('announce')
     announce(q, 'j', ids)
+  end
+  if called then
+    local reply = import('reply')
+    reply(q, outcome, ids, details, called)
   end
   if members then
     local count_ended = import('batches')
