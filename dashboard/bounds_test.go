@@ -106,8 +106,8 @@ func TestTenViewersCostRedisWhatOneDoes(t *testing.T) {
 	}
 	viewers.Wait()
 	redistest.Eventually(t, func(context.Context) error { return lacks(r.send(local("object=Seen", nil)).Body.String(), "sam") })
-	if stats := r.rdb.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_scard"); !strings.HasPrefix(stats, "calls=1,") {
-		t.Errorf("SCARD: %s", stats)
+	if stats := r.rdb.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_scard"); !strings.HasPrefix(stats, "calls=2,") {
+		t.Errorf("SCARD: %s, want one for the count and one for the page", stats)
 	}
 }
 

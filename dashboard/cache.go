@@ -24,7 +24,7 @@ type policy struct {
 var (
 	pagePolicy    = policy{entries: 64, fresh: refresh, rest: 3, wait: 4 * time.Second}
 	searchPolicy  = policy{entries: 16, fresh: refresh, rest: 10, wait: 700 * time.Millisecond}
-	checkupPolicy = policy{entries: 1, fresh: time.Minute, wait: time.Second}
+	checkupPolicy = policy{entries: 1, fresh: 2 * refresh, rest: 20, wait: time.Second}
 	warningPolicy = policy{entries: 1, fresh: 5 * refresh, rest: 20, wait: 500 * time.Millisecond}
 )
 

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rgen/rgen/internal/tool/model"
@@ -17,11 +19,6 @@ import (
 
 // changeTimeout bounds a change. What is left of a long one can be asked for again.
 const changeTimeout = 25 * time.Second
-
-// An outcome says what a change did.
-type outcome struct {
-	Text, Error string
-}
 
 // A question is asked before a change that cannot be undone.
 type question struct {
@@ -42,7 +39,7 @@ type change struct {
 
 	// ask may add fields to the form. It is nil, or returns nil, if there is no need to ask.
 	ask func(request, context.Context) (*question, error)
-	do  func(request, context.Context) (string, error)
+	do  func(request, context.Context) (outcome, error)
 }
 
 var changes = map[string]change{
@@ -71,27 +68,43 @@ func (h *Handler) serveChange(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "The form is not one of this dashboard's.", http.StatusBadRequest)
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), changeTimeout)
+	// A browser drops its first request at a second click, which then wants that request's outcome.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), changeTimeout)
 	defer cancel()
-	req, result := request{h.session, v.Start(), r.PostForm}, new(outcome)
+	req, sent := request{h.session, v.Start(), r.PostForm}, r.URL.RawQuery+" "+r.PostForm.Encode()
 	var asked *question
 	if c.ask != nil && !req.form.Has("confirmed") {
 		asked, err = c.ask(req, ctx)
 	}
-	if asked == nil && err == nil {
-		result.Text, err = c.do(req, ctx)
-		h.pages.forget()
-	}
-	p := h.load(r.Context(), r.URL.Query())
+	var result outcome
 	switch {
 	case err != nil:
-		p.Outcome, result.Error, p.status = result, sentence(err.Error()), http.StatusConflict
+		result = failed(err)
 	case asked != nil:
-		p.Question, asked.Fields = asked, req.form
+		asked.Fields = req.form
+	case req.form.Has("once"):
+		result = h.outcomes.once(sent, func() outcome { return h.apply(ctx, c, req) })
 	default:
-		p.Outcome = result
+		result = h.apply(ctx, c, req)
+	}
+	p := h.load(r.Context(), r.URL.Query())
+	if p.Question = asked; asked == nil {
+		result.At = cmp.Or(result.At, time.Now())
+		p.Outcome, p.status = &result, max(p.status, result.status())
 	}
 	p.write(w)
+}
+
+func (h *Handler) apply(ctx context.Context, c change, r request) outcome {
+	defer h.pages.forget()
+	result, err := c.do(r, ctx)
+	if err != nil {
+		before := result.Text // some letters of many may have been handled
+		result = failed(err)
+		result.Text = strings.TrimSpace(before + " " + result.Text)
+	}
+	result.At = time.Now()
+	return result
 }
 
 // id is escaped in the form, since a browser would change some of the bytes that an id can have.
@@ -101,31 +114,37 @@ func (r request) id() string {
 }
 
 // onQueue does something to the queue that is shown, and words the outcome.
-func (r request) onQueue(ctx context.Context, do func(oncall.QueueHandle) (string, error)) (string, error) {
+func (r request) onQueue(ctx context.Context, do func(oncall.QueueHandle) (outcome, error)) (outcome, error) {
 	h, err := r.session.Queue(ctx, r.view.Target, r.view.Group)
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
-	text, err := do(h)
+	result, err := do(h)
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
-	return text, nil
+	return result, nil
 }
 
-func (r request) pause(ctx context.Context) (string, error) {
-	return r.onQueue(ctx, func(h oncall.QueueHandle) (string, error) {
-		return "Paused " + h.String() + ". Handlers that are running will finish, and no other starts.", h.Pause(ctx)
+func (r request) pause(ctx context.Context) (outcome, error) {
+	return r.onQueue(ctx, func(h oncall.QueueHandle) (outcome, error) {
+		result := done("Paused %s. Handlers that are running will finish, and no other starts.", h)
+		result.While = "#paused"
+		return result, h.Pause(ctx)
 	})
 }
 
-func (r request) resume(ctx context.Context) (string, error) {
-	return r.onQueue(ctx, func(h oncall.QueueHandle) (string, error) { return "Resumed " + h.String() + ".", h.Resume(ctx) })
+func (r request) resume(ctx context.Context) (outcome, error) {
+	return r.onQueue(ctx, func(h oncall.QueueHandle) (outcome, error) {
+		result := done("Resumed %s.", h)
+		result.While = "main:not(:has(#paused))"
+		return result, h.Resume(ctx)
+	})
 }
 
-func (r request) runNow(ctx context.Context) (string, error) {
-	return r.onQueue(ctx, func(h oncall.QueueHandle) (string, error) {
-		return "The message " + phrase.Quote(r.id()) + " is due now.", h.RunNow(ctx, r.id())
+func (r request) runNow(ctx context.Context) (outcome, error) {
+	return r.onQueue(ctx, func(h oncall.QueueHandle) (outcome, error) {
+		return done("The message %s is due now.", phrase.Quote(r.id())), h.RunNow(ctx, r.id())
 	})
 }
 
@@ -136,9 +155,9 @@ func (r request) askAbort(context.Context) (*question, error) {
 	}, nil
 }
 
-func (r request) abort(ctx context.Context) (string, error) {
-	return r.onQueue(ctx, func(h oncall.QueueHandle) (string, error) {
-		return "Aborted " + phrase.Quote(r.id()) + ".", h.Abort(ctx, r.id())
+func (r request) abort(ctx context.Context) (outcome, error) {
+	return r.onQueue(ctx, func(h oncall.QueueHandle) (outcome, error) {
+		return done("Aborted %s.", phrase.Quote(r.id())), h.Abort(ctx, r.id())
 	})
 }
 
@@ -149,18 +168,20 @@ func (r request) askAbortBatch(context.Context) (*question, error) {
 	}, nil
 }
 
-func (r request) abortBatch(ctx context.Context) (string, error) {
-	return r.onQueue(ctx, func(h oncall.QueueHandle) (string, error) {
-		return "Aborted the batch " + phrase.Quote(r.id()) + ".", h.AbortBatch(ctx, r.id())
+func (r request) abortBatch(ctx context.Context) (outcome, error) {
+	return r.onQueue(ctx, func(h oncall.QueueHandle) (outcome, error) {
+		return done("Aborted the batch %s.", phrase.Quote(r.id())), h.AbortBatch(ctx, r.id())
 	})
 }
 
-func (r request) trigger(ctx context.Context) (string, error) {
+func (r request) trigger(ctx context.Context) (outcome, error) {
 	id, err := r.session.Trigger(ctx, r.view.Target)
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
-	return "Offered the tick " + phrase.Quote(id) + ".", nil
+	result := done("Offered the tick %s.", phrase.Quote(id))
+	result.Link = r.view.Message(id).URL()
+	return result, nil
 }
 
 // letters returns the dead letter that the form names by its id and its time of death, or else all
@@ -193,13 +214,13 @@ func (r request) askRequeue(ctx context.Context) (*question, error) {
 	}, nil
 }
 
-func (r request) requeue(ctx context.Context) (string, error) {
+func (r request) requeue(ctx context.Context) (outcome, error) {
 	letters, err := r.letters(ctx)
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
 	n, err := letters.Requeue(ctx, nil)
-	return "Requeued " + oncall.Counted(n, "dead letters") + ".", unfinished(ctx, err)
+	return r.handled(ctx, "Requeued", n, err)
 }
 
 func (r request) askPurge(ctx context.Context) (*question, error) {
@@ -217,20 +238,31 @@ func (r request) askPurge(ctx context.Context) (*question, error) {
 	}, nil
 }
 
-func (r request) purge(ctx context.Context) (string, error) {
+func (r request) purge(ctx context.Context) (outcome, error) {
 	letters, err := r.letters(ctx)
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
 	n, err := letters.Purge(ctx, nil)
-	return "Deleted " + oncall.Counted(n, "dead letters") + ".", unfinished(ctx, err)
+	return r.handled(ctx, "Deleted", n, err)
 }
 
-func unfinished(ctx context.Context, err error) error {
+// handled words what has become of n dead letters.
+func (r request) handled(ctx context.Context, verb string, n int, err error) (outcome, error) {
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("it stopped after %v, so ask again for the rest", changeTimeout)
+		err = fmt.Errorf("it stopped after %v, so ask again for the rest", changeTimeout)
 	}
-	return err
+	switch one := r.form.Has("id"); {
+	case n == 0 && err != nil:
+		return outcome{}, err
+	case n == 0 && one:
+		return needless("The dead letter %s had gone already, so nothing was done.", phrase.Quote(r.id())), nil
+	case n == 0:
+		return needless("The dead letters had gone already, so nothing was done."), nil
+	case one:
+		return done("%s the dead letter %s.", verb, phrase.Quote(r.id())), err
+	}
+	return done("%s %s.", verb, oncall.Counted(n, "dead letters")), err
 }
 
 func (r request) askUnlock(ctx context.Context) (*question, error) {
@@ -246,13 +278,13 @@ func (r request) askUnlock(ctx context.Context) (*question, error) {
 	}, nil
 }
 
-func (r request) unlock(ctx context.Context) (string, error) {
+func (r request) unlock(ctx context.Context) (outcome, error) {
 	was, err := r.session.Unlock(ctx, r.view.Target, r.form["hold"])
 	switch {
 	case err != nil:
-		return "", err
+		return outcome{}, err
 	case was == nil:
-		return r.view.Target.String() + " is not held.", nil
+		return needless("%s was free already, so nothing was done.", r.view.Target), nil
 	}
-	return "Unlocked " + r.view.Target.String() + ". The old holder " + was.HolderLearns() + ".", nil
+	return done("Unlocked %s. The old holder %s.", r.view.Target, was.HolderLearns()), nil
 }

@@ -67,7 +67,7 @@ func TestAYesCoversOnlyWhatWasAskedAbout(t *testing.T) {
 	killLater("c")
 	one := formIn(r.see(dead), `<ul class="messages">`)
 	one.Set("do", "purge")
-	r.post(dead, r.ask(dead, one, "Delete the dead letter"), "Deleted 1 dead letter.")
+	r.post(dead, r.ask(dead, one, "Delete the dead letter"), `Deleted the dead letter "a\r\nb".`)
 
 	yes := r.ask(dead, do("purge"), "Delete 2 dead letters for good?")
 	r.expectStats(mail, queue.Stats{Dead: 2})

@@ -60,6 +60,7 @@ type Handler struct {
 	warnings   *cache[string]
 	scans      chan struct{} // bounds the searches that run at once
 	history    *history
+	outcomes   *outcomes
 	throughput *oncall.Throughput
 
 	stop context.CancelFunc
@@ -95,6 +96,7 @@ func New(config Config) (*Handler, error) {
 		warnings:     newCache[string](ctx, warningPolicy),
 		scans:        make(chan struct{}, 2),
 		history:      newHistory(),
+		outcomes:     newOutcomes(),
 		throughput:   session.NewThroughput(),
 		stop:         stop,
 	}, nil

@@ -98,7 +98,7 @@ func TestStoredTextStaysText(t *testing.T) {
 	}
 	form := formIn(pages[2], `<ul class="messages">`)
 	form.Set("do", "purge")
-	pages = append(pages, r.post(inbox, form, "for good?"), r.post(inbox, r.ask(inbox, form, "for good?"), "Deleted 1 dead letter."))
+	pages = append(pages, r.post(inbox, form, "for good?"), r.post(inbox, r.ask(inbox, form, "for good?"), "Deleted the dead letter"))
 	for i, page := range pages {
 		if strings.Contains(page, "<x-y") || strings.ContainsAny(textOf(page), "\u202e\x1b") {
 			t.Errorf("page %d lets stored text through:\n%s", i, page)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/internal/tool/oncall"
@@ -11,10 +12,14 @@ import (
 
 // A listPage shows the instances of one object, or a few of each object of a section.
 type listPage struct {
-	Tables []table
-	Report *oncall.Report
-	Pager  pager
+	Tables   []table
+	Report   *oncall.Report
+	Searched time.Time // when the search that chose the instances ended
+	Pager    pager
 }
+
+// Lagging reports whether the search is so much older than the rows that the page should say so.
+func (p listPage) Lagging() bool { return !p.Searched.IsZero() && time.Since(p.Searched) > 5*refresh }
 
 // A table holds objects whose rows have the same columns.
 type table struct {
@@ -29,9 +34,9 @@ var tableTitles = map[model.Family]string{
 	model.Latches: "Latches", model.Limiters: "Rate limiters", model.Collections: "Collections",
 }
 
-// report reads some targets. Which instances they have comes from a search that is repeated at its
+// report reads some targets, with a table for each family. Which instances they have comes from a search that is repeated at its
 // own pace, since it looks at every key.
-func (h *Handler) report(ctx context.Context, targets []oncall.Target, wanted oncall.Page) (*oncall.Report, error) {
+func (h *Handler) report(ctx context.Context, targets []oncall.Target, wanted oncall.Page, families ...model.Family) (*listPage, error) {
 	key, searched := "", oncall.All(h.schema)
 	if t := targets[0]; len(t.Open()) < len(t.Object.Params) {
 		key, searched = viewOf(t).URL(), targets
@@ -54,12 +59,15 @@ func (h *Handler) report(ctx context.Context, targets []oncall.Target, wanted on
 		found.value = h.session.NewSearch(searched...)
 	}
 	report, err := found.value.Report(ctx, targets, wanted)
-	if err == nil && report.Empty() && report.Searching == 0 {
+	if err != nil {
+		return nil, err
+	}
+	if report.Empty() && report.Searching == 0 {
 		report.Warning = h.warnings.get(ctx, "", func(ctx context.Context, _ func(string)) (string, error) {
 			return h.session.PrefixWarning(ctx), ctx.Err()
 		}).value
 	}
-	return report, err
+	return &listPage{Tables: h.tables(report, families...), Report: report, Searched: found.at}, nil
 }
 
 func (h *Handler) tables(report *oncall.Report, families ...model.Family) (tables []table) {
@@ -91,20 +99,15 @@ func (h *Handler) readSection(ctx context.Context, s section) (any, error) {
 	if len(targets) == 0 {
 		return &listPage{Report: new(oncall.Report)}, nil
 	}
-	report, err := h.report(ctx, targets, oncall.Page{Limit: previewRows})
-	if err != nil {
-		return nil, err
-	}
-	return &listPage{Tables: h.tables(report, s.families...), Report: report}, nil
+	return h.report(ctx, targets, oncall.Page{Limit: previewRows}, s.families...)
 }
 
 func (h *Handler) readInstances(ctx context.Context, v view) (any, error) {
-	report, err := h.report(ctx, []oncall.Target{v.Target}, oncall.Page{Skip: v.Skip, Limit: pageRows})
+	p, err := h.report(ctx, []oncall.Target{v.Target}, oncall.Page{Skip: v.Skip, Limit: pageRows}, v.Target.Object.Variant.Family)
 	if err != nil {
 		return nil, err
 	}
-	p, o := &listPage{Tables: h.tables(report, v.Target.Object.Variant.Family), Report: report}, report.Objects[0]
-	if o.Totals != nil {
+	if o := p.Report.Objects[0]; o.Totals != nil {
 		p.Pager = v.pagerOf(len(o.Instances), o.Totals.Instances, oncall.Ranked)
 	}
 	return p, nil
@@ -126,13 +129,13 @@ type overviewPage struct {
 
 func (h *Handler) readOverview(ctx context.Context) (any, error) {
 	p := &overviewPage{listPage: listPage{Report: new(oncall.Report)}}
-	var err error
 	if targets := oncall.All(h.schema); len(targets) > 0 {
-		if p.Report, err = h.report(ctx, targets, oncall.Page{Limit: previewRows}); err != nil {
+		list, err := h.report(ctx, targets, oncall.Page{Limit: previewRows}, model.Queues, model.Schedules, model.Locks)
+		if err != nil {
 			return nil, err
 		}
+		p.listPage = *list
 	}
-	p.Tables = h.tables(p.Report, model.Queues, model.Schedules, model.Locks)
 	p.Diagnosis, p.PerSecond = h.checkup(ctx).value, math.NaN()
 	if rate, known := h.throughput.Total(); known {
 		p.PerSecond = rate.Done

@@ -54,6 +54,9 @@ func (h *Handler) load(ctx context.Context, query url.Values) *page {
 		return h.read(ctx, v)
 	})
 	p.Content, p.ReadAt, p.Slow = got.value, got.at, got.late
+	if q, ok := got.value.(*queuePage); ok {
+		p.View = q.View
+	}
 	if _, down := errors.AsType[oncall.Outage](got.err); down {
 		p.Outage, p.status = sentence(got.err.Error()), http.StatusServiceUnavailable
 	} else if got.err != nil {
@@ -89,6 +92,14 @@ func (h *Handler) sections() []section {
 	return append(all, serverSection)
 }
 
+// Address is that of the page with all that it has chosen, or "" if it shows nothing.
+func (p *page) Address() string {
+	if p.Content == nil {
+		return ""
+	}
+	return p.View.URL()
+}
+
 // Title names the page.
 func (p *page) Title() string {
 	if p.View.Target.Object == nil {
@@ -98,14 +109,17 @@ func (p *page) Title() string {
 }
 
 // A serverPage shows what doctor finds.
-type serverPage struct{ Diagnosis *oncall.Diagnosis }
+type serverPage struct {
+	Diagnosis *oncall.Diagnosis
+	Checked   time.Time
+}
 
 func (h *Handler) readServer(ctx context.Context) (any, error) {
 	if err := h.session.Ping(ctx); err != nil {
 		return nil, err
 	}
 	checkup := h.checkup(ctx)
-	return &serverPage{checkup.value}, checkup.err
+	return &serverPage{checkup.value, checkup.at}, checkup.err
 }
 
 func (h *Handler) checkup(ctx context.Context) result[*oncall.Diagnosis] {
@@ -125,7 +139,7 @@ type instancePage struct {
 }
 
 func (h *Handler) readInstance(ctx context.Context, v view) (any, error) {
-	wanted := oncall.Page{Cursor: v.Cursor, Skip: v.Skip, Limit: pageRows, CutAt: listCut}
+	wanted := oncall.Page{At: v.Trail.place(), Limit: pageRows, CutAt: listCut}
 	if v.Target.Item != nil || oncall.HasOneValue(v.Target.Object) {
 		wanted.CutAt = itemCut
 	}
@@ -134,12 +148,8 @@ func (h *Handler) readInstance(ctx context.Context, v view) (any, error) {
 		return nil, err
 	}
 	p := &instancePage{Row: row}
-	if v.Skip > 0 || v.Cursor > 0 {
-		p.Pager.First = v.Start().URL()
-	}
-	if row.Data != nil && row.Data.Next != nil {
-		v.Cursor, v.Skip = row.Data.Next.Cursor, row.Data.Next.Skip
-		p.Pager.Next = v.URL()
+	if row.Data != nil {
+		p.Pager = v.pagerTo(row.Data.Next, "", "#entries")
 	}
 	return p, nil
 }

@@ -1,8 +1,10 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/rgen/rgen/internal/tool/oncall"
 )
@@ -12,9 +14,13 @@ const (
 	searchedLetters = 5000 // dead letters among which an id is looked for
 )
 
+// states are in the order of their tabs.
+var states = []string{"ready", "leased", "delayed", "dead"}
+
 // A queuePage shows a queue, a group of a topic, or a schedule with its queue of ticks.
 type queuePage struct {
 	oncall.Row
+	View     view         // with the group and the state that are shown
 	Queue    oncall.Queue // the one of Row.Queues that is shown
 	Charts   []chart
 	Messages []oncall.Message // a page of them, or those that were looked up
@@ -39,8 +45,9 @@ func (h *Handler) readQueue(ctx context.Context, v view) (any, error) {
 	if i := slices.IndexFunc(row.Queues, func(q oncall.Queue) bool { return q.Key == handle.Key }); i >= 0 {
 		p.Queue = row.Queues[i]
 	}
-	if item != nil {
-		p.Messages, err = handle.LookUp(ctx, *item, oncall.Page{Skip: max(v.Skip-searchedLetters/2, 0), Limit: searchedLetters, CutAt: itemCut})
+	v.State = cmp.Or(v.State, firstState(v, p.Queue))
+	if p.View = v; item != nil {
+		p.Messages, err = handle.LookUp(ctx, oncall.Unquoted(*item), oncall.Page{Skip: max(v.Skip-searchedLetters/2, 0), Limit: searchedLetters, CutAt: itemCut})
 		return p, err
 	}
 	p.Charts = chartsOf(h.record(p.Queue))
@@ -51,6 +58,19 @@ func (h *Handler) readQueue(ctx context.Context, v view) (any, error) {
 	p.Pager = v.pagerOf(len(p.Messages), total, total)
 	p.Breakdown, err = handle.Breakdown(ctx, sideRows)
 	return p, err
+}
+
+// firstState chooses the tab on which a queue opens: one that has something to show.
+func firstState(v view, q oncall.Queue) string {
+	for _, state := range states {
+		if q.Count(state) > 0 {
+			return state
+		}
+	}
+	if strings.HasPrefix(v.Target.Object.Variant.Noun, "delayed") {
+		return "delayed"
+	}
+	return "ready"
 }
 
 // record adds the present state of a queue to its history, and returns that.

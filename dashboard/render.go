@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -46,9 +47,13 @@ var templates = sync.OnceValue(func() *template.Template {
 		"itemName":   oncall.ItemName,
 		"oneValue":   oncall.HasOneValue,
 		"groupName":  oncall.GroupName,
-		"states":     func() []string { return []string{"ready", "leased", "delayed", "dead"} },
-		"refresh":    refresh.Milliseconds,
-		"ranked":     func() int { return oncall.Ranked },
+		"states":     func() []string { return states },
+		"nonce":      rand.Text,
+		"since": func(t time.Time) string {
+			return oncall.Millis(time.Since(t).Truncate(time.Second) + time.Second).String()
+		},
+		"refresh": refresh.Milliseconds,
+		"ranked":  func() int { return oncall.Ranked },
 	}).ParseFS(files, "templates/*.html"))
 })
 
@@ -71,7 +76,7 @@ func assetURL(name string) (string, error) {
 
 func serveAsset(w http.ResponseWriter, r *http.Request, name string) {
 	// The system's table of types is not used, since some have wrong ones, which nosniff makes fatal.
-	mediaType := map[string]string{"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}[name]
+	mediaType := map[string]string{"style.css": "text/css", "live.js": "text/javascript", "morph.js": "text/javascript", "icon.svg": "image/svg+xml"}[name]
 	content, err := files.ReadFile("assets/" + name)
 	if err != nil {
 		http.NotFound(w, r)

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/internal/tool/oncall"
@@ -35,15 +36,16 @@ type view struct {
 	Section section
 	Target  oncall.Target // without an object on the page of a section
 	Group   *string
-	State   string // of the messages that are listed
-	Skip    int
-	Cursor  uint64
+	State   string // of the messages that are listed; empty lets the page choose
+	Skip    int    // instances
+	Trail   trail  // through entries or messages
+
+	mistyped url.Values // the query, if one of its params cannot be read
 }
 
 const (
-	paramPrefix  = "p."
-	defaultState = "ready"
-	maxTextSize  = 16 << 10 // of a param, an id or a key
+	paramPrefix = "p."
+	maxTextSize = 16 << 10 // of a param, an id or a key
 )
 
 func parseView(s *model.Schema, query url.Values) (v view, err error) {
@@ -64,13 +66,14 @@ func parseView(s *model.Schema, query url.Values) (v view, err error) {
 		return v, errors.New("the address is too long")
 	}
 	for _, p := range target.Object.Params {
-		if typed := query.Get(paramPrefix + p.Name); typed != "" && typed != "*" {
+		if typed := strings.TrimSpace(query.Get(paramPrefix + p.Name)); typed != "" && typed != "*" {
 			if v.Target, err = v.Target.With(p, typed); err != nil {
+				v.mistyped = query
 				return v, err
 			}
 		}
 	}
-	if item := query.Get("item"); item != "" && oncall.ItemName(target.Object) != "" {
+	if item := strings.TrimSpace(query.Get("item")); item != "" && oncall.ItemName(target.Object) != "" {
 		v.Target.Item = &item
 	}
 	if query.Has("group") {
@@ -81,14 +84,13 @@ func parseView(s *model.Schema, query url.Values) (v view, err error) {
 	}
 	// Whatever is no number means the first page.
 	skip, _ := strconv.ParseUint(query.Get("skip"), 10, 40)
-	v.Cursor, _ = strconv.ParseUint(query.Get("cursor"), 10, 64)
-	v.Skip = int(skip)
+	v.Skip, v.Trail = int(skip), trail(query.Get("at"))
 	return v, nil
 }
 
 func viewOf(t oncall.Target) view {
 	i := slices.IndexFunc(objectSections, func(s section) bool { return slices.Contains(s.families, t.Object.Variant.Family) })
-	return view{Section: objectSections[i], Target: t, State: defaultState}
+	return view{Section: objectSections[i], Target: t}
 }
 
 // Query returns the fields that parseView reads back.
@@ -114,9 +116,9 @@ func (v view) Query() url.Values {
 	if v.Group != nil {
 		query.Set("group", *v.Group)
 	}
-	set("state", v.State, defaultState)
+	set("state", v.State, "")
 	set("skip", strconv.Itoa(v.Skip), "0")
-	set("cursor", strconv.FormatUint(v.Cursor, 10), "0")
+	set("at", string(v.Trail), "")
 	return query
 }
 
@@ -128,7 +130,7 @@ func (v view) Object() view { return viewOf(oncall.Target{Object: v.Target.Objec
 
 // Start returns the first page of the instance, without an item.
 func (v view) Start() view {
-	v.Target.Item, v.Skip, v.Cursor = nil, 0, 0
+	v.Target.Item, v.Skip, v.Trail = nil, 0, ""
 	return v
 }
 
@@ -156,6 +158,14 @@ func (v view) Of(item string) view {
 	return v
 }
 
+// Message is Of for an id, which is quoted if parseView would otherwise trim it.
+func (v view) Message(id string) view {
+	if id != strings.TrimSpace(id) || id != oncall.Unquoted(id) {
+		id = strconv.Quote(id)
+	}
+	return v.Of(id)
+}
+
 // Item returns what is looked up, or "".
 func (v view) Item() string {
 	if v.Target.Item == nil {
@@ -164,27 +174,13 @@ func (v view) Item() string {
 	return *v.Target.Item
 }
 
-// A pager links to the neighbours of a page.
-type pager struct {
-	Label             string
-	First, Back, Next string
-}
+// Inside reports whether the view is of something in an instance.
+func (v view) Inside() bool { return v.Target.Item != nil }
 
-// pagerOf is for a list of total items, of which the view shows some. A skip beyond last is not offered.
-func (v view) pagerOf(shown, total, last int) (p pager) {
-	at := func(skip int) string {
-		other := v
-		other.Skip = skip
-		return other.URL()
+// Param returns a param as its field in a form shows it.
+func (v view) Param(p model.Param) string {
+	if v.mistyped != nil {
+		return v.mistyped.Get(paramPrefix + p.Name)
 	}
-	if shown > 0 {
-		p.Label = fmt.Sprintf("%s–%s of %s", grouped(v.Skip+1), grouped(v.Skip+shown), grouped(max(total, v.Skip+shown)))
-	}
-	if v.Skip > 0 {
-		p.First, p.Back = at(0), at(max(v.Skip-pageRows, 0))
-	}
-	if next := v.Skip + shown; shown > 0 && next < min(total, last) {
-		p.Next = at(next)
-	}
-	return p
+	return v.Target.Param(p)
 }

@@ -1,7 +1,6 @@
 package oncall
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -59,14 +58,7 @@ func telling(o *model.Object, part string, deadOnly bool) bool {
 	return part == "" || part == "waiters"
 }
 
-// What a key adds to the weight of its instance, besides its size.
-const (
-	weightPaused = 1 << (40 + iota)
-	weightDead
-	weightUnreadable
-)
-
-// ask queues the commands that weigh a sighting.
+// ask queues the commands that measure a sighting.
 func (k *sighting) ask(ctx context.Context, pipe redis.Pipeliner) {
 	command := contents[k.object.Variant.Key].sizeCommand
 	if k.part == "waiters" {
@@ -87,24 +79,25 @@ func (k *sighting) ask(ctx context.Context, pipe redis.Pipeliner) {
 	}
 }
 
-// addTo adds a sighting to the totals, and returns its weight.
-func (k *sighting) addTo(totals *Totals) int {
-	if k.part == "" || k.earlier != nil && k.earlier.Val() == 0 {
+// counts reports whether the sighting is the one by which its instance is counted.
+func (k *sighting) counts() bool { return k.part == "" || k.earlier != nil && k.earlier.Val() == 0 }
+
+// addTo adds a sighting to the totals, and returns what its size says of its instance.
+func (k *sighting) addTo(totals *Totals) rowWeight {
+	if k.counts() {
 		totals.Instances++
 	}
 	size := 0
 	if k.size != nil {
 		if size = int(k.size.Val()); k.size.Err() != nil {
-			return weightUnreadable
+			return rowWeight{kind: Unreadable}
 		}
 	}
 	switch part := keyspace.OwnPart(k.part); {
-	case part == keyspace.QueueDead && size > 0:
+	case part == keyspace.QueueDead:
 		totals.Dead += size
-		return weightDead + size
 	case part == keyspace.QueuePaused:
 		totals.Paused++
-		return weightPaused
 	case part == "waiters":
 		totals.Waiters += size
 	case belongs(k.object, QueueFamilies):
@@ -112,16 +105,37 @@ func (k *sighting) addTo(totals *Totals) int {
 	default:
 		totals.Entries += size
 	}
-	return size
+	return rowWeight{load: int64(size)}
 }
 
-// count weighs some sightings in one round trip.
+// weigh reads the instances that can be in trouble, since no size shows a long hold, an old backlog or
+// a blocked limiter. It returns their weights by main key.
+func (f *Search) weigh(ctx context.Context, sightings []sighting) (map[string]rowWeight, error) {
+	var rows []Row
+	for _, k := range sightings {
+		if !f.deadOnly && k.counts() && k.object.Variant.Family != model.Collections {
+			rows = append(rows, Row{Target: instanceOf(k.object, k.values)})
+		}
+	}
+	err := f.readRows(ctx, rows)
+	weights := map[string]rowWeight{}
+	for _, row := range rows {
+		weights[row.Key] = row.weight()
+	}
+	return weights, err
+}
+
+// count adds some sightings to what has been found.
 func (f *Search) count(ctx context.Context, sightings []sighting) error {
 	pipe := f.rdb.Pipeline()
 	for i := range sightings {
 		sightings[i].ask(ctx, pipe)
 	}
 	if _, err := pipe.Exec(ctx); err != nil && !isReply(err) {
+		return err
+	}
+	weights, err := f.weigh(ctx, sightings)
+	if err != nil {
 		return err
 	}
 	f.mu.Lock()
@@ -131,7 +145,11 @@ func (f *Search) count(ctx context.Context, sightings []sighting) error {
 		if _, again := c.kept[k.main]; again && (k.object.Variant.Quorum || k.object.Variant.Family == model.Broadcasts) {
 			continue // several servers have it
 		}
-		c.keep(candidate{k.main, k.values, k.addTo(&c.totals)})
+		weight := k.addTo(&c.totals)
+		if read, ok := weights[k.main]; ok {
+			weight = read
+		}
+		c.keep(candidate{k.main, k.values, weight})
 		if len(c.kept) >= 2*Ranked && !f.deadOnly {
 			c.trim()
 		}
@@ -145,27 +163,27 @@ type census struct {
 	refusal string               // why it could not be searched for
 	kept    map[string]candidate // by main key
 	floor   *candidate           // the last that the latest trim kept
-	ranked  []candidate          // once they have been read
+	ranked  []candidate          // once the search has ended
 }
 
 type candidate struct {
 	main   string
 	values []string
-	weight int
+	weight rowWeight
 }
 
 func newCensus() *census { return &census{kept: map[string]candidate{}} }
 
 func compareCandidates(a, b candidate) int {
 	if a.weight != b.weight {
-		return cmp.Compare(b.weight, a.weight)
+		return a.weight.compare(b.weight)
 	}
 	return slices.CompareFunc(a.values, b.values, compareNatural)
 }
 
 func (c *census) keep(next candidate) {
-	if c.floor == nil || compareCandidates(next, *c.floor) <= 0 {
-		next.weight = max(next.weight, c.kept[next.main].weight)
+	old, known := c.kept[next.main]
+	if (c.floor == nil || compareCandidates(next, *c.floor) <= 0) && (!known || compareCandidates(next, old) < 0) {
 		c.kept[next.main] = next
 	}
 }
@@ -186,25 +204,8 @@ func (c *census) worst() []candidate {
 	return slices.SortedFunc(maps.Values(c.kept), compareCandidates)
 }
 
-// rank reads the instances that were kept, and orders them by their troubles.
-func (f *Search) rank(ctx context.Context, o *model.Object, page int) error {
-	var candidates []candidate
-	f.locked(func() { candidates = f.found[o].worst() })
-	candidates = candidates[:min(len(candidates), max(Ranked, page))]
-	if len(candidates) > page && o.Variant.Family != model.Collections {
-		rows := make([]Row, len(candidates))
-		for i, c := range candidates {
-			rows[i].Target = instanceOf(o, c.values)
-		}
-		if err := f.readRows(ctx, rows); err != nil {
-			return err
-		}
-		weights := map[string]rowWeight{}
-		for i, c := range candidates {
-			weights[c.main] = rows[i].weight()
-		}
-		slices.SortStableFunc(candidates, func(a, b candidate) int { return weights[a.main].compare(weights[b.main]) })
-	}
-	f.locked(func() { f.found[o].ranked, f.found[o].kept = candidates, nil })
-	return nil
+// rank settles the order of the instances that were kept.
+func (c *census) rank(page int) {
+	all := c.worst()
+	c.ranked, c.kept = all[:min(len(all), max(Ranked, page))], nil
 }

@@ -3,6 +3,7 @@ package oncall
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/tool/model"
@@ -17,7 +18,8 @@ type Data struct {
 	Unit    string  `json:"unit"` // what Count counts, in the plural
 	TTL     Millis  `json:"ttl_ms,omitzero"`
 	Entries []Entry `json:"entries,omitzero"` // some of them, in a detailed report
-	Next    *Page   `json:"-"`                // nil after the last
+	Next    string  `json:"-"`                // the At of the next page; empty after the last
+	Moved   bool    `json:"-"`                // it has changed so that an entry may be missed, or come again
 }
 
 // String says how much the object holds.
@@ -100,10 +102,12 @@ func (s *Session) readBucket(ctx context.Context, t Target, r *Row, page Page) e
 	return nil
 }
 
-// readBits lists the bits that are on, from the offset page.Skip.
+// readBits lists the bits that are on, from the offset page.At.
 func (s *Session) readBits(ctx context.Context, r *Row, page Page) error {
+	offset, _ := strconv.ParseUint(page.At, 10, 32) // whatever is no number means the start
+	first := int64(offset)
 	// BITPOS starts at whole bytes, so each hit is followed by a look at all of its byte.
-	for from := int64(page.Skip / 8); ; from++ {
+	for from := first / 8; ; from++ {
 		bit, err := s.rdb.BitPos(ctx, r.Key, 1, from).Result()
 		if err != nil || bit < 0 {
 			return err
@@ -115,9 +119,9 @@ func (s *Session) readBits(ctx context.Context, r *Row, page Page) error {
 		}
 		for ; octet != "" && bit/8 == from; bit++ {
 			switch {
-			case octet[0]&(0x80>>(bit%8)) == 0 || bit < int64(page.Skip):
+			case octet[0]&(0x80>>(bit%8)) == 0 || bit < first:
 			case len(r.Data.Entries) == page.Limit:
-				r.Data.Next = &Page{Skip: int(bit)}
+				r.Data.Next = strconv.FormatInt(bit, 10)
 				return nil
 			default:
 				r.Data.Entries = append(r.Data.Entries, Entry{Value: encode(bit)})

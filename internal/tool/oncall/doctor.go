@@ -54,6 +54,7 @@ var checks = []struct {
 	{"version", checkedServer.version},
 	{"scripting", checkedServer.scripting},
 	{"channels", checkedServer.channels},
+	{"memory", checkedServer.memory},
 	{"eviction", checkedServer.eviction},
 	{"persistence", checkedServer.persistence},
 	{"replicas", checkedServer.replicas},

@@ -52,6 +52,8 @@ func (p checkedServer) scripting(ctx context.Context) Finding {
 	case err == nil || errors.Is(err, redis.Nil):
 	case forbidsKey(err):
 		return finding(Fail, "the keys are forbidden", "No object can be used. Allow ~"+p.config.Prefix+":*")
+	case isBusy(err):
+		return finding(Warn, "the server is loading its data, or busy with a script", "Calls wait until it has finished.")
 	case isReply(err):
 		return finding(Fail, "scripts are refused", meaning+" Allow +eval +evalsha +time.")
 	default:

@@ -39,13 +39,13 @@ const pageRuns = 4
 
 func (s *Session) readEntries(ctx context.Context, t Target, r *Row, page Page) error {
 	d := r.Data
-	d.Next = &page
-	for runs := 0; d.Next != nil && len(d.Entries) < page.Limit && (runs < pageRuns || page.CutAt == 0); runs++ {
-		entries, next, err := s.runPage(ctx, t.Object, r.Key, Page{d.Next.Cursor, d.Next.Skip, page.Limit - len(d.Entries), page.CutAt})
+	d.Next = page.At
+	for runs := 0; runs == 0 || d.Next != "" && len(d.Entries) < page.Limit && (runs < pageRuns || page.CutAt == 0); runs++ {
+		some, err := s.runPage(ctx, t.Object, r.Key, Page{At: d.Next, Limit: page.Limit - len(d.Entries), CutAt: page.CutAt})
 		if err != nil {
 			return err
 		}
-		d.Entries, d.Next = append(d.Entries, entries...), next
+		d.Entries, d.Next, d.Moved = append(d.Entries, some.Entries...), some.Next, d.Moved || some.Moved
 	}
 	if kind := t.Object.Variant.Key; kind == keyspace.Map || kind == keyspace.Set {
 		slices.SortFunc(d.Entries, func(a, b Entry) int { return compareNatural(a.Item, b.Item) })
@@ -60,17 +60,17 @@ func (s *Session) readEntry(ctx context.Context, t Target, r *Row, page Page) er
 		return err
 	}
 	if !isJSON(nameType(t.Object), name) {
-		r.Data.Entries, _, err = s.runPage(ctx, t.Object, r.Key, page, name)
+		found, err := s.runPage(ctx, t.Object, r.Key, page, name)
+		r.Data.Entries = found.Entries
 		return err
 	}
-	next := &Page{}
-	for looked := 0; next != nil && looked < s.config.ScanLimit; looked += scanPage {
-		var entries []Entry
-		if entries, next, err = s.runPage(ctx, t.Object, r.Key, Page{next.Cursor, next.Skip, scanPage, page.CutAt}); err != nil {
+	some, wanted := Data{}, normalJSON(name)
+	for looked := 0; looked == 0 || some.Next != "" && looked < s.config.ScanLimit; looked += scanPage {
+		if some, err = s.runPage(ctx, t.Object, r.Key, Page{At: some.Next, Limit: scanPage, CutAt: page.CutAt}); err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Item == name }); i >= 0 {
-			r.Data.Entries = entries[i : i+1]
+		if i := slices.IndexFunc(some.Entries, func(e Entry) bool { return normalJSON(e.Item) == wanted }); i >= 0 {
+			r.Data.Entries = some.Entries[i : i+1]
 			break
 		}
 	}
@@ -85,25 +85,23 @@ func nameType(o *model.Object) *model.Type {
 	return o.Value
 }
 
-func (s *Session) runPage(ctx context.Context, o *model.Object, key string, page Page, wanted ...any) (entries []Entry, next *Page, err error) {
+func (s *Session) runPage(ctx context.Context, o *model.Object, key string, page Page, wanted ...any) (d Data, _ error) {
 	layout := o.Variant.Key
 	if o.Score != nil {
 		if layout = "highest"; o.Lowest {
 			layout = "lowest"
 		}
 	}
-	args := append([]any{layout, page.Cursor, page.Skip, page.Limit, page.CutAt}, wanted...)
+	args := append([]any{layout, page.At, page.Limit, page.CutAt}, wanted...)
 	reply, err := pageScript.Run(ctx, s.rdb, []string{key, key + "/expiry"}, args...).StringSlice()
 	if err != nil {
-		return nil, nil, err
+		return d, err
 	}
-	if cursor, _ := strconv.ParseUint(reply[0], 10, 64); cursor != 0 || reply[1] != "0" {
-		next = &Page{Cursor: cursor, Skip: int(number(reply[1]))}
-	}
+	d.Next, d.Moved = reply[0], reply[1] != ""
 	for fields := range slices.Chunk(reply[2:], 6) {
-		entries = append(entries, parseEntry(o, fields))
+		d.Entries = append(d.Entries, parseEntry(o, fields))
 	}
-	return entries, next, nil
+	return d, nil
 }
 
 // parseEntry reads the six fields that page.lua gives for an entry.

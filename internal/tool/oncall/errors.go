@@ -26,11 +26,14 @@ func isTimeout(err error) bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) || timeout != nil && timeout.Timeout()
 }
 
+// isBusy reports whether a server has refused a command only for now, whatever the command.
+func isBusy(err error) bool { return redis.IsLoadingError(err) || redis.HasErrorPrefix(err, "BUSY ") }
+
 // unreachable reports whether err is about the connection, and not about one object.
 func unreachable(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	_, explained := errors.AsType[Outage](err)
-	return network || explained || errors.Is(err, runtime.ErrUnavailable) || redis.IsAuthError(err) ||
+	return network || explained || errors.Is(err, runtime.ErrUnavailable) || redis.IsAuthError(err) || isBusy(err) ||
 		errors.Is(err, io.EOF) || errors.Is(err, context.Canceled)
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // readers is how many instances are read at once.
-const readers = 16
+const readers = 64
 
 // A Report is the state of some objects. Each is read at a moment of its own.
 type Report struct {
@@ -54,10 +54,10 @@ type Row struct {
 
 // A Page chooses among the instances of an object, or the values of an instance.
 type Page struct {
-	Cursor uint64 // of a scan over a map or a set
-	Skip   int
-	Limit  int // zero reads only the counts
-	CutAt  int // bytes of a value; zero reads it whole
+	At    string // where the page before ended, among values
+	Skip  int    // among instances or messages
+	Limit int    // zero reads only the counts
+	CutAt int    // bytes of a value; zero reads it whole
 }
 
 // A reader fills in r with the state of one instance, and a page of its values.

@@ -74,7 +74,7 @@ func TestDecode(t *testing.T) {
 func TestParamsAreCanonical(t *testing.T) {
 	s := parse(t, "locks: {L: {params: {at: time.Time, d: time.Duration, on: bool}}}")
 	target, err := Select(s, []string{"L", "on=T", "2026-01-02T03:00:00+01:00", "1ms"})
-	if got := target.String(); err != nil || got != "L at=2026-01-02T02:00:00Z d=1000000 on=true" {
+	if got := target.String(); err != nil || got != "L at=2026-01-02T02:00:00Z d=1ms on=true" {
 		t.Errorf("got %s, %v", got, err)
 	}
 }

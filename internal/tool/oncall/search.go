@@ -15,8 +15,7 @@ import (
 // scanPage is how many keys one SCAN looks at.
 const scanPage = 1000
 
-// Ranked is how many instances of an object a search keeps. It chooses them by the sizes of their
-// keys, and then reads them to find the worst.
+// Ranked is how many instances of an object a search keeps.
 const Ranked = 1000
 
 // A Search finds the instances that some targets include, at most one target for each object. Its
@@ -46,17 +45,17 @@ func (s *Session) newSearch(targets []Target) *Search {
 	return f
 }
 
-// Run searches, and ranks the instances of each object that has more than fit on a page.
+// Run searches, and keeps the worst instances of each object, at least enough for a page.
 func (f *Search) Run(ctx context.Context, page int) error {
 	if err := f.findAll(ctx); err != nil {
 		return f.explain(err)
 	}
-	for _, t := range f.targets {
-		if err := f.rank(ctx, t.Object, page); err != nil {
-			return f.explain(err)
+	f.locked(func() {
+		for _, c := range f.found {
+			c.rank(page)
 		}
-	}
-	f.locked(func() { f.done = true })
+		f.done = true
+	})
 	return nil
 }
 

@@ -105,8 +105,8 @@ bitmaps: {Bits: {}}`)})
 		}
 		for _, target := range All(s.config.Schema) {
 			seen, shown := map[string]bool{}, 0
-			for next := new(Page); next != nil; {
-				d := must(s.Instance(ctx, target, Page{next.Cursor, next.Skip, 7, 100})).Data
+			for next := ""; shown == 0 || next != ""; {
+				d := must(s.Instance(ctx, target, Page{At: next, Limit: 7, CutAt: 100})).Data
 				for _, e := range d.Entries {
 					if seen[fmt.Sprint(e.Key, e.Value)] = true; len(e.Value.String()) > 150 || len(d.Entries) > 7 {
 						t.Fatalf("%s: a page of %d has %s", target, len(d.Entries), e.Value)

@@ -59,12 +59,10 @@ func (t Target) Param(p model.Param) string {
 
 // storedForm returns the text that keys have for a typed value, so that 007 finds the lock of 7.
 func storedForm(t *model.Type, typed string) (string, error) {
-	if unquoted, err := strconv.Unquote(typed); err == nil && typed[0] == '"' {
-		typed = unquoted
-	}
+	typed = Unquoted(typed)
 	parse := paramTypes[t.String()]
 	if parse == nil {
-		return typed, nil
+		return typed, checkShape(t, typed)
 	}
 	stored, err := parse(typed)
 	if err != nil {
@@ -109,7 +107,7 @@ func (t Target) structured() bool {
 func (t Target) includes(values []string) bool {
 	for i, p := range t.Object.Params {
 		text, given := t.params[p.Name]
-		if given && text != values[i] && (!isJSON(p.Type, text) || text != spell(p.Type, values[i])) {
+		if given && text != values[i] && (!isJSON(p.Type, text) || normalJSON(text) != normalJSON(spell(p.Type, values[i]))) {
 			return false
 		}
 	}
@@ -129,6 +127,9 @@ func instanceOf(o *model.Object, values []string) Target {
 func spell(t *model.Type, stored string) string {
 	if v := decodeKey(t, stored); v.packed {
 		return v.String()
+	}
+	if n, err := strconv.ParseInt(stored, 10, 64); err == nil && isDuration(t) {
+		return time.Duration(n).String()
 	}
 	if quoted := strconv.Quote(stored); stored == "" || stored == "*" || strings.Contains(stored, " ") || quoted != `"`+stored+`"` {
 		return quoted

@@ -83,17 +83,17 @@ func (r Row) Troubles() (all []Trouble) {
 
 // A rowWeight orders instances: by their worst trouble, then by their load.
 type rowWeight struct {
-	worst Trouble
-	load  int64
+	kind       TroubleKind // of the worst
+	size, load int64
 }
 
 func (w rowWeight) compare(other rowWeight) int {
-	return cmp.Or(CompareTroubles(w.worst, other.worst), cmp.Compare(other.load, w.load))
+	return cmp.Or(cmp.Compare(other.kind, w.kind), cmp.Compare(other.size, w.size), cmp.Compare(other.load, w.load))
 }
 
 func (r Row) weight() (w rowWeight) {
 	if all := r.Troubles(); len(all) > 0 {
-		w.worst = all[0]
+		w.kind, w.size = all[0].Kind, all[0].Size
 	}
 	if r.Lock != nil {
 		w.load = int64(r.Lock.Waiting())
@@ -102,7 +102,7 @@ func (r Row) weight() (w rowWeight) {
 		w.load += int64(q.Depth())
 	}
 	for _, l := range r.Limits {
-		w.load = max(w.load, int64(l.Share()*1e6))
+		w.load = max(w.load, int64(l.Share()*1e6)+time.Duration(l.RetryAfter).Milliseconds())
 	}
 	return w
 }

@@ -22,14 +22,15 @@ type Value struct {
 	Error   string          `json:"error,omitzero"` // if they should have been
 	Size    int             `json:"size,omitzero"`  // of the whole, if Bytes are only its start
 
-	packed bool // it was msgpack
+	packed bool            // it was msgpack
+	worded json.RawMessage // Decoded as people read it, if that differs
 }
 
 // String returns the value as compact JSON, or its bytes as a quoted string.
 func (v Value) String() string {
 	switch {
 	case v.Decoded != nil:
-		return string(v.Decoded)
+		return string(v.readable())
 	case v.Size > 0:
 		return "cut short (" + Bytes(v.Size) + "): " + strconv.Quote(string(v.Bytes))
 	case v.Error != "":
@@ -38,13 +39,20 @@ func (v Value) String() string {
 	return strconv.Quote(string(v.Bytes))
 }
 
+func (v Value) readable() json.RawMessage {
+	if v.worded != nil {
+		return v.worded
+	}
+	return v.Decoded
+}
+
 // Known reports whether there is a value to show. An ended job keeps none.
 func (v Value) Known() bool { return v.Decoded != nil || v.Bytes != nil }
 
 // Indented is String with JSON spread over lines.
 func (v Value) Indented() string {
 	var out bytes.Buffer
-	if json.Indent(&out, v.Decoded, "", "  ") != nil || out.Len() > 8*len(v.Decoded) { // as deep nesting makes it
+	if json.Indent(&out, v.readable(), "", "  ") != nil || out.Len() > 8*len(v.Decoded) { // as deep nesting makes it
 		return v.String()
 	}
 	return out.String()
@@ -63,6 +71,16 @@ func decode(o *model.Object, data []byte) Value {
 	if o.Codec.Type != nil || o.Codec.Name == model.Raw {
 		return text(data)
 	}
+	v := decodeBuiltIn(o, data)
+	if tree, err := parseJSON(string(v.Decoded)); err == nil {
+		if tree, found := withDurations(o.Value, tree); found {
+			v.worded = encode(tree).Decoded
+		}
+	}
+	return v
+}
+
+func decodeBuiltIn(o *model.Object, data []byte) Value {
 	t := o.Value
 	// The user's own type may be a string or a number, which every codec stores as plain text.
 	// Valid UTF-8 tells it from msgpack, whose maps, arrays and strings start with other bytes.
@@ -76,7 +94,7 @@ func decode(o *model.Object, data []byte) Value {
 		}
 		fallthrough
 	case own && utf8.Valid(data):
-		if v := fromJSON(data); v.Error == "" && (o.Codec.Name == model.JSON || !own || o.Variant.Handle == "NumericMap") {
+		if v := fromJSON(data); v.Error == "" && (o.Codec.Name == model.JSON || !own || isDuration(t) || o.Variant.Handle == "NumericMap") {
 			return v
 		}
 		return text(data)
