@@ -57,8 +57,9 @@ func TestAPageOfALongQueueCostsFewCommands(t *testing.T) {
 		values[i] = fmt.Sprint("message ", i)
 	}
 	must(r.queue("Mail").OfferAll(t.Context(), values))
+	first := r.see("object=Mail", "ready "+grouped(n))
 	before := r.stat("total_commands_processed")
-	r.see(fmt.Sprint("object=Mail&skip=", n-30), fmt.Sprintf(`"message %d"`, n-6), "of "+grouped(n), "Next")
+	r.see(linkIn(first, "next"), `"message 49"`, "Page 2")
 	if commands := r.stat("total_commands_processed") - before; commands > 10*pageRows {
 		t.Errorf("the page took %d commands", commands)
 	}

@@ -149,7 +149,7 @@ func (h *Handler) readInstance(ctx context.Context, v view) (any, error) {
 	}
 	p := &instancePage{Row: row}
 	if row.Data != nil {
-		p.Pager = v.pagerTo(row.Data.Next, "", "#entries")
+		p.Pager = v.pagerTo(row.Data.Next, "#entries")
 	}
 	return p, nil
 }

@@ -41,12 +41,15 @@ func (t trail) back() (_ trail, ok bool) {
 }
 
 // pagerTo is for a list that is read by places. Next is that of the following page, or "".
-func (v view) pagerTo(next, label, fragment string) pager {
+func (v view) pagerTo(next, fragment string) pager {
 	at := func(t trail) string {
 		v.Trail = t
 		return v.URL() + fragment
 	}
-	p, here := pager{Label: label}, v.Trail
+	p, here := pager{}, v.Trail
+	if !strings.HasPrefix(string(here), "-") {
+		p.Label = fmt.Sprint("Page ", 1+strings.Count(string(here), "."))
+	}
 	if here != "" {
 		p.First = at("")
 	}

@@ -70,7 +70,7 @@ func (r *rig) visitAll(check func(query, page string)) {
 		"object=Inbox&p.tenant=acme&state=dead": {"letter-1", "1 attempt", "no such user"},
 		"object=Inbox&p.tenant=acme&item=letter-1": {"Last error no such user"},
 		"object=Mail&state=delayed":                {"mail-1 due in", `"welcome"`, "context deadline exceeded"},
-		"object=Mail&item=none":                    {"No message has this id."},
+		"object=Mail&item=none":                    {"does not hold none now"},
 		"object=Paid&group=email":                  {`"order 7"`},
 		"object=Bills&state=leased":                {"9223372036854775807", "3 of 4", "Tenant Waiting Active acme 1 1", "may open 1 of 3"},
 		"object=Bills&item=b1":                     {"b1 done", `Result "invoice 12"`},

@@ -14,60 +14,101 @@ const (
 	searchedLetters = 5000 // dead letters among which an id is looked for
 )
 
-// states are in the order of their tabs.
-var states = []string{"ready", "leased", "delayed", "dead"}
+// The tabs of a queue. Every queue has the states.
+const (
+	endedTab   = "ended"
+	batchesTab = "batches"
+)
+
+var (
+	states  = []string{"ready", "leased", "delayed", "dead"}
+	allTabs = slices.Concat(states, []string{endedTab, batchesTab})
+)
 
 // A queuePage shows a queue, a group of a topic, or a schedule with its queue of ticks.
 type queuePage struct {
 	oncall.Row
-	View     view         // with the group and the state that are shown
-	Queue    oncall.Queue // the one of Row.Queues that is shown
-	Charts   []chart
-	Messages []oncall.Message // a page of them, or those that were looked up
-	Pager    pager
+	View   view // with the group and the tab that are shown
+	Handle oncall.QueueHandle
+	Queue  oncall.Queue // the one of Row.Queues that is shown
+	Charts []chart
 	oncall.Breakdown
+
+	Batch     *oncall.Batch    // that the view asks for
+	Messages  []oncall.Message // a page of them, or those that were looked up
+	BatchList []oncall.Batch   // a page of them
+	Pager     pager
 }
 
 func (h *Handler) readQueue(ctx context.Context, v view) (any, error) {
-	item := v.Target.Item
 	row, err := h.session.Instance(ctx, v.Start().Target, oncall.Page{})
 	if err != nil {
 		return nil, err
 	}
-	if v.Group == nil {
-		v.Group = row.Queues[0].Group
-	}
-	handle, err := h.session.Queue(ctx, row.Target, v.Group)
-	if err != nil {
+	v.Group = cmp.Or(v.Group, row.Queues[0].Group)
+	p := &queuePage{Row: row, Queue: oncall.Queue{Group: v.Group}}
+	if p.Handle, err = h.session.Queue(ctx, row.Target, v.Group); err != nil {
 		return nil, err
 	}
-	p := &queuePage{Row: row, Queue: oncall.Queue{Group: v.Group}}
-	if i := slices.IndexFunc(row.Queues, func(q oncall.Queue) bool { return q.Key == handle.Key }); i >= 0 {
+	if i := slices.IndexFunc(row.Queues, func(q oncall.Queue) bool { return q.Key == p.Handle.Key }); i >= 0 {
 		p.Queue = row.Queues[i]
 	}
-	v.State = cmp.Or(v.State, firstState(v, p.Queue))
-	if p.View = v; item != nil {
-		p.Messages, err = handle.LookUp(ctx, oncall.Unquoted(*item), oncall.Page{Skip: max(v.Skip-searchedLetters/2, 0), Limit: searchedLetters, CutAt: itemCut})
+	if p.View = v; v.Target.Item != nil {
+		near := oncall.Page{At: v.Trail.place(), Limit: searchedLetters, CutAt: itemCut}
+		p.Messages, err = p.Handle.LookUp(ctx, oncall.Unquoted(*v.Target.Item), near)
+		return p, err
+	}
+	if err := p.readList(ctx); err != nil || p.Batch != nil {
 		return p, err
 	}
 	p.Charts = chartsOf(h.record(p.Queue))
-	if p.Messages, err = handle.Messages(ctx, v.State, oncall.Page{Skip: v.Skip, Limit: pageRows, CutAt: listCut}); err != nil {
-		return nil, err
-	}
-	total := p.Queue.Count(v.State)
-	p.Pager = v.pagerOf(len(p.Messages), total, total)
-	p.Breakdown, err = handle.Breakdown(ctx, sideRows)
+	p.Breakdown, err = p.Handle.Breakdown(ctx, sideRows)
 	return p, err
 }
 
-// firstState chooses the tab on which a queue opens: one that has something to show.
-func firstState(v view, q oncall.Queue) string {
-	for _, state := range states {
-		if q.Count(state) > 0 {
-			return state
-		}
+// readList reads a page of the batch or the tab that the view asks for.
+func (p *queuePage) readList(ctx context.Context) (err error) {
+	v := &p.View
+	wanted := oncall.Page{At: v.Trail.place(), Only: v.Only, Limit: pageRows, CutAt: listCut}
+	if v.Batch == nil && !slices.Contains(p.Tabs(), v.State) {
+		v.State = p.firstTab()
 	}
-	if strings.HasPrefix(v.Target.Object.Variant.Noun, "delayed") {
+	var next string
+	switch {
+	case v.Batch != nil:
+		p.Batch = new(oncall.Batch)
+		if *p.Batch, err = p.Handle.Batch(ctx, *v.Batch); err == nil {
+			p.Messages, next, err = p.Handle.Members(ctx, *v.Batch, wanted)
+		}
+	case v.State == batchesTab:
+		p.BatchList, next, err = p.Handle.Batches(ctx, wanted)
+	case v.State == endedTab:
+		p.Messages, next, err = p.Handle.EndedJobs(ctx, wanted)
+	default:
+		p.Messages, next, err = p.Handle.Messages(ctx, v.State, wanted)
+	}
+	p.Pager = v.pagerTo(next, "#messages")
+	return err
+}
+
+// Tabs returns the lists that the queue has.
+func (p *queuePage) Tabs() []string {
+	return slices.DeleteFunc(slices.Clone(allTabs), func(tab string) bool {
+		return tab == endedTab && !p.Handle.KeepsJobs() || tab == batchesTab && !p.Handle.HasBatches()
+	})
+}
+
+// Counted reports whether a tab shows a count. Redis has one only for the whole of a state.
+func (p *queuePage) Counted(tab string) bool {
+	return slices.Contains(states, tab) && !p.View.Filtered()
+}
+
+// firstTab chooses the tab on which a queue opens: one that has something to show.
+func (p *queuePage) firstTab() string {
+	if i := slices.IndexFunc(states, func(state string) bool { return p.Queue.Count(state) > 0 }); i >= 0 {
+		return states[i]
+	}
+	if strings.HasPrefix(p.Target.Object.Variant.Noun, "delayed") {
 		return "delayed"
 	}
 	return "ready"

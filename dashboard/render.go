@@ -46,8 +46,9 @@ var templates = sync.OnceValue(func() *template.Template {
 		"options":    oncall.Options,
 		"itemName":   oncall.ItemName,
 		"oneValue":   oncall.HasOneValue,
+		"label":      func(text string) string { return plain(briefSize, spelled(&text)) },
 		"groupName":  oncall.GroupName,
-		"states":     func() []string { return states },
+		"spelled":    spelled,
 		"nonce":      rand.Text,
 		"since": func(t time.Time) string {
 			return oncall.Millis(time.Since(t).Truncate(time.Second) + time.Second).String()

@@ -27,6 +27,7 @@ queues:
   Mail:  {value: string}
   Inbox: {params: {tenant: string}, value: string}
   Bills: {value: Bill, result: string, batches: true, fair_by: tenant}
+  Moves: {value: Bill, fair_by: tenant, order_by: cents}
 topics:
   Paid: {value: string, groups: [ledger, email]}
   Live: {params: {room: int}, value: string}
@@ -143,6 +144,14 @@ func lacks(page string, texts ...string) error {
 		return errors.New("the page is still loading")
 	}
 	return nil
+}
+
+// linkIn returns the query of the link to the "next" or the "prev" page, or "".
+func linkIn(page, rel string) string {
+	_, link, _ := strings.Cut(page, `rel="`+rel+`" href="?`)
+	link, _, _ = strings.Cut(link, `"`)
+	link, _, _ = strings.Cut(html.UnescapeString(link), "#")
+	return link
 }
 
 var hiddenField = regexp.MustCompile(`<input type="hidden" name="([^"]*)" value="([^"]*)">`)

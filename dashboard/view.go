@@ -37,8 +37,10 @@ type view struct {
 	Target  oncall.Target // without an object on the page of a section
 	Group   *string
 	State   string // of the messages that are listed; empty lets the page choose
-	Skip    int    // instances
-	Trail   trail  // through entries or messages
+	Only    oncall.Filter
+	Batch   *string // whose members are listed
+	Skip    int     // instances
+	Trail   trail   // through entries or messages
 
 	mistyped url.Values // the query, if one of its params cannot be read
 }
@@ -76,16 +78,36 @@ func parseView(s *model.Schema, query url.Values) (v view, err error) {
 	if item := strings.TrimSpace(query.Get("item")); item != "" && oncall.ItemName(target.Object) != "" {
 		v.Target.Item = &item
 	}
+	v.Only, v.Batch = oncall.Filter{Tenant: typedText(query, "tenant"), Key: typedText(query, "key")}, typedText(query, "batch")
 	if query.Has("group") {
 		v.Group = new(query.Get("group"))
 	}
-	if slices.Contains(oncall.States, query.Get("state")) {
+	if slices.Contains(allTabs, query.Get("state")) {
 		v.State = query.Get("state")
 	}
 	// Whatever is no number means the first page.
 	skip, _ := strconv.ParseUint(query.Get("skip"), 10, 40)
 	v.Skip, v.Trail = int(skip), trail(query.Get("at"))
 	return v, nil
+}
+
+// typedText reads a field as people type it: spaces around it do not count, unless it is in quotes.
+func typedText(query url.Values, name string) *string {
+	if typed := strings.TrimSpace(query.Get(name)); typed != "" {
+		return new(oncall.Unquoted(typed))
+	}
+	return nil
+}
+
+// spelled reverses typedText.
+func spelled(text *string) string {
+	switch {
+	case text == nil:
+		return ""
+	case *text == "" || *text != strings.TrimSpace(*text) || strconv.Quote(*text) != `"`+*text+`"`:
+		return strconv.Quote(*text)
+	}
+	return *text
 }
 
 func viewOf(t oncall.Target) view {
@@ -116,6 +138,9 @@ func (v view) Query() url.Values {
 	if v.Group != nil {
 		query.Set("group", *v.Group)
 	}
+	set("tenant", spelled(v.Only.Tenant), "")
+	set("key", spelled(v.Only.Key), "")
+	set("batch", spelled(v.Batch), "")
 	set("state", v.State, "")
 	set("skip", strconv.Itoa(v.Skip), "0")
 	set("at", string(v.Trail), "")
@@ -128,20 +153,18 @@ func (v view) URL() string { return "?" + v.Query().Encode() }
 // Object returns the view of all instances.
 func (v view) Object() view { return viewOf(oncall.Target{Object: v.Target.Object}) }
 
-// Start returns the first page of the instance, without an item.
+// Start returns the first page of the instance's list, without an item or a batch.
 func (v view) Start() view {
-	v.Target.Item, v.Skip, v.Trail = nil, 0, ""
-	return v
-}
-
-// Showing names the group that the view turned out to show.
-func (v view) Showing(group *string) view {
-	v.Group = group
+	v.Target.Item, v.Batch, v.Skip, v.Trail = nil, nil, 0, ""
 	return v
 }
 
 // InGroup returns the first page of a topic's group.
-func (v view) InGroup(group *string) view { return v.Showing(group).Start() }
+func (v view) InGroup(group *string) view {
+	v = viewOf(v.Target).Start()
+	v.Group = group
+	return v
+}
 
 // InState returns the view of the messages in a state.
 func (v view) InState(state string) view {
@@ -149,21 +172,51 @@ func (v view) InState(state string) view {
 	return v.Start()
 }
 
-// Of returns the view of a job or an entry. A dead letter is looked for near the page that it is on.
-func (v view) Of(item string) view {
-	if v.State != "dead" {
-		v = v.Start()
+// Unfiltered returns the first page of all tenants and keys.
+func (v view) Unfiltered() view {
+	v.Only = oncall.Filter{}
+	return v.Start()
+}
+
+// Filtered reports whether the view leaves out some tenants or keys.
+func (v view) Filtered() bool { return v.Only != oncall.Filter{} }
+
+// OfTenant returns the view of one tenant's messages.
+func (v view) OfTenant(tenant string) view {
+	v.Only = oncall.Filter{Tenant: &tenant}
+	return v.Start()
+}
+
+// OfKey returns the view of one key's messages. The tenant counts only if the queue has any.
+func (v view) OfKey(tenant, key string) view {
+	v = v.OfTenant(tenant)
+	if v.Only.Key = &key; v.Target.Object.FairBy == nil {
+		v.Only.Tenant = nil
 	}
+	return v
+}
+
+// OfBatch returns the view of a batch, which belongs to the queue of jobs.
+func (v view) OfBatch(id string) view {
+	v = v.InGroup(nil)
+	v.Batch = &id
+	return v
+}
+
+// Of returns the view of an entry.
+func (v view) Of(item string) view {
+	v = v.Start()
 	v.Target.Item = &item
 	return v
 }
 
-// Message is Of for an id, which is quoted if parseView would otherwise trim it.
+// Message returns the view of a job. A dead letter is looked for from the page that it is on.
 func (v view) Message(id string) view {
-	if id != strings.TrimSpace(id) || id != oncall.Unquoted(id) {
-		id = strconv.Quote(id)
+	job := v.Unfiltered().Of(spelled(&id))
+	if v.State == "dead" && v.Batch == nil {
+		job.Trail = v.Trail
 	}
-	return v.Of(id)
+	return job
 }
 
 // Item returns what is looked up, or "".
@@ -175,7 +228,7 @@ func (v view) Item() string {
 }
 
 // Inside reports whether the view is of something in an instance.
-func (v view) Inside() bool { return v.Target.Item != nil }
+func (v view) Inside() bool { return v.Target.Item != nil || v.Batch != nil }
 
 // Param returns a param as its field in a form shows it.
 func (v view) Param(p model.Param) string {

@@ -117,7 +117,7 @@ func (r *rig) useTheKeyboard() {
 	r.do(search("florist" + kb.Enter))
 	r.see("h1", "tenant=florist")
 	r.do(search("no-such-id" + kb.Enter))
-	r.see("main", "No message has this id.")
+	r.see("main", "does not hold no-such-id now")
 	r.expectQuietConsole()
 }
 

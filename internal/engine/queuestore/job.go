@@ -46,6 +46,7 @@ type Job struct {
 	Progress  Progress
 	Time      time.Time
 	Sequence  string // sorts as the offers came; only a page has it
+	Batch     string
 	Placement
 
 	Headers map[string]string
@@ -86,7 +87,7 @@ type storedJob struct {
 
 // read returns the job with at most cutAt bytes of its payload, unless that is zero.
 func (s storedJob) read(cutAt int) Job {
-	j := Job{ID: s.id, State: s.state, Time: time.UnixMilli(script.Int(s.millis)).UTC(), Placement: parseLabels(s.labels)}
+	j := Job{ID: s.id, State: s.state, Time: time.UnixMilli(script.Int(s.millis)).UTC(), Batch: batchIn(s.labels), Placement: parseLabels(s.labels)}
 	if j.readState(s.notes); s.state == Dead {
 		j.LastError = s.reason
 	}

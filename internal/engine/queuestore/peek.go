@@ -47,6 +47,9 @@ type PageRequest struct {
 	Skip  int    // messages to leave out after that; it costs O(log n), but O(n) for dead letters
 	Count int    // at most MaxPage
 	CutAt int    // the most bytes of each payload, or 0 for all
+
+	// Near lets the page leave out ready messages that the filter does not admit. It may still have some.
+	Near Filter
 }
 
 // Page is some messages.
@@ -62,7 +65,8 @@ func (q *Queue) Page(ctx context.Context, r PageRequest) (page Page, err error) 
 			return fmt.Errorf("a queue holds messages that are ready, delayed, leased or dead, not %q", r.State)
 		}
 		for more := true; more; more = len(page.Jobs) == 0 && r.After != "" {
-			call := script.Run(step(peekOp, q.keys, r.State, r.After, max(r.Skip, 0), min(max(r.Count, 1), MaxPage), withHeaders(r.CutAt)))
+			args := []any{r.State, r.After, max(r.Skip, 0), min(max(r.Count, 1), MaxPage), withHeaders(r.CutAt)}
+			call := script.Run(step(peekOp, q.keys, append(args, r.Near.seek()...)...))
 			reply, err := q.Object.Send(ctx, call.Expect(pageSize))
 			if err != nil {
 				return err

@@ -12,31 +12,16 @@ type Backlog struct {
 	Tenant  string `json:"tenant,omitzero"` // of a key
 	Waiting int    `json:"waiting"`
 	Active  int    `json:"active,omitzero"` // of a tenant
+	Label   string `json:"-"`               // Name as a Filter takes it
 	Head    string `json:"head,omitzero"`   // the id of the message that has the key
 }
-
-// A Batch counts the members of a batch by how they have ended.
-type Batch struct {
-	ID      string `json:"id"`
-	State   string `json:"state"` // open, sealed or ended
-	Total   int    `json:"total"`
-	Done    int    `json:"done"`
-	Dead    int    `json:"dead"`
-	Aborted int    `json:"aborted"`
-}
-
-// Progress counts the members that have ended in any way.
-func (b Batch) Progress() Progress { return Progress{b.Done + b.Dead + b.Aborted, b.Total} }
-
-// Ended reports whether nothing more will happen to the batch.
-func (b Batch) Ended() bool { return b.State == "ended" }
 
 // Breakdown says where the messages of a queue with order_by, fair_by or batches are.
 type Breakdown struct {
 	Tenants []Backlog `json:"tenants,omitzero"` // the largest
 	Keys    []Backlog `json:"keys,omitzero"`    // those with the longest lines
 	Sampled bool      `json:"sampled,omitzero"` // a small tenant or key may be missing
-	Batches []Batch   `json:"batches,omitzero"` // the open ones first
+	Batches []Batch   `json:"batches,omitzero"` // the open ones first, then the newest
 }
 
 // Breakdown returns up to n tenants, keys and batches.
@@ -49,16 +34,16 @@ func (h QueueHandle) Breakdown(ctx context.Context, n int) (b Breakdown, err err
 		}
 		for _, t := range crowding.Tenants {
 			if o.FairBy != nil {
-				b.Tenants = append(b.Tenants, Backlog{Name: spell(labelType(o.FairBy), t.Name), Waiting: t.Waiting, Active: t.Active})
+				b.Tenants = append(b.Tenants, Backlog{Name: spell(labelType(o.FairBy), t.Name), Label: t.Name, Waiting: t.Waiting, Active: t.Active})
 			}
 		}
 		for _, k := range crowding.Keys {
-			b.Keys = append(b.Keys, Backlog{Name: spell(labelType(o.OrderBy), k.Name), Tenant: k.Tenant, Waiting: k.Waiting, Head: k.Holder})
+			b.Keys = append(b.Keys, Backlog{Name: spell(labelType(o.OrderBy), k.Name), Label: k.Name, Tenant: k.Tenant, Waiting: k.Waiting, Head: k.Holder})
 		}
 		b.Sampled = crowding.Sampled
 	}
-	if hasBatches(o) && h.Group == nil {
-		b.Batches, err = h.batches(ctx, n)
+	if h.HasBatches() {
+		b.Batches, _, err = h.Batches(ctx, Page{Limit: n})
 	}
 	return b, h.session.explain(err)
 }
@@ -68,22 +53,4 @@ func labelType(l *model.Label) *model.Type {
 		return &model.Type{Form: model.Local} // a type of the user's
 	}
 	return l.Type
-}
-
-func hasBatches(o *model.Object) bool {
-	on, _ := model.Setting[bool](o, "batches")
-	return on
-}
-
-func (h QueueHandle) batches(ctx context.Context, n int) (all []Batch, _ error) {
-	for status, err := range h.queue.ListBatches(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		b := Batch{ID: status.ID, State: status.Stage(), Total: status.Total, Done: status.Done, Dead: status.Dead, Aborted: status.Aborted}
-		if all = append(all, b); len(all) == n {
-			break
-		}
-	}
-	return all, nil
 }

@@ -2,7 +2,6 @@ package oncall
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/rgen/rgen/internal/engine/queuestore"
@@ -24,13 +23,26 @@ func (h QueueHandle) Abort(ctx context.Context, id string) error {
 	return h.session.explain(err)
 }
 
-// AbortBatch seals a batch, and aborts the members that have not ended.
+// AbortBatch seals a batch, and aborts the members that have not ended. It is an error if the batch
+// has ended by itself.
 func (h QueueHandle) AbortBatch(ctx context.Context, id string) error {
-	err := queuestore.Batch{Queue: h.queue, ID: id}.Abort(ctx)
-	if errors.Is(err, queuestore.ErrNotFound) {
-		return fmt.Errorf("%s has no batch %s", h, phrase.Quote(id))
+	before, err := h.Batch(ctx, id)
+	if err != nil {
+		return err
 	}
-	return h.session.explain(err)
+	after := before
+	if !before.Ended() {
+		if err := (queuestore.Batch{Queue: h.queue, ID: id}).Abort(ctx); err != nil {
+			return h.session.explain(err)
+		}
+		if after, err = h.Batch(ctx, id); err != nil || before.State == "open" {
+			return nil //nolint:nilerr // the abort has been made
+		}
+	}
+	if after.Ended() && after.Aborted == before.Aborted {
+		return fmt.Errorf("the batch %s had ended already, so nothing was aborted", phrase.Quote(id))
+	}
+	return nil
 }
 
 // RunNow makes a waiting message due. It is an error if there is none.

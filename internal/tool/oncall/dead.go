@@ -128,7 +128,8 @@ func (d *DeadLetters) List(ctx context.Context, q DeadQueue, limit int) ([]Messa
 	if len(d.filter.IDs) > 0 {
 		return q.found[:min(limit, len(q.found))], nil
 	}
-	return q.Messages(ctx, "dead", Page{Limit: min(limit, q.Count), CutAt: d.filter.CutAt})
+	letters, _, err := q.Messages(ctx, "dead", Page{Limit: min(limit, q.Count), CutAt: d.filter.CutAt})
+	return letters, err
 }
 
 // Requeue puts the letters at the end of their queues, and returns how many, after an error too. One

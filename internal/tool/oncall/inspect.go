@@ -54,8 +54,9 @@ type Row struct {
 
 // A Page chooses among the instances of an object, or the values of an instance.
 type Page struct {
-	At    string // where the page before ended, among values
-	Skip  int    // among instances or messages
+	At    string // where the page before ended, among values or messages
+	Skip  int    // among instances
+	Only  Filter // among messages
 	Limit int    // zero reads only the counts
 	CutAt int    // bytes of a value; zero reads it whole
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"math"
 	"time"
 
@@ -22,6 +21,10 @@ type Message struct {
 	Reason   string            `json:"reason,omitzero"` // the error of its last failed attempt
 	Progress *Progress         `json:"progress,omitzero"`
 	Headers  map[string]string `json:"headers,omitempty"`
+	Tenant   string            `json:"tenant,omitzero"`
+	Key      string            `json:"key,omitzero"`
+	Batch    string            `json:"batch,omitzero"` // of which it is a member, or tells the end
+	Kept     bool              `json:"-"`              // it is only the record of how a job ended
 	Value    Value             `json:"value"`
 	Result   *Value            `json:"result,omitzero"`
 }
@@ -36,12 +39,14 @@ func (p Progress) String() string { return fmt.Sprintf("%d of %d", p.Done, p.Tot
 
 // Ended reports whether the message is only remembered.
 func (m Message) Ended() bool {
-	return m.State == queuestore.Done || m.State == queuestore.Aborted
+	return m.Kept || m.State == queuestore.Done || m.State == queuestore.Aborted
 }
 
 // When words the message's time.
 func (m Message) When() string {
 	switch m.State {
+	case gone:
+		return "it has ended, and is no longer kept"
 	case queuestore.Leased:
 		return m.In.String() + " of lease left"
 	case queuestore.Ready, queuestore.Delayed:
@@ -61,6 +66,12 @@ func (h QueueHandle) message(stored queuestore.Job, now time.Time) Message {
 	m := Message{
 		ID: stored.ID, State: stored.State, Attempts: stored.Attempt, Time: stored.Time, In: Millis(stored.Time.Sub(now)),
 		Reason: stored.LastError, Headers: stored.Headers, Value: decodeStart(h.values, stored.Payload, stored.Size),
+		Tenant: stored.Tenant, Key: stored.Key, Batch: stored.Batch,
+	}
+	if h.tellsOfBatches() {
+		if status, err := queuestore.ParseBatchStatus(string(stored.Payload)); err == nil {
+			m.Value, m.Batch = encode(batchOf(status)), status.ID
+		}
 	}
 	if stored.Err != nil && m.Value.Size == 0 {
 		m.Value = undecodable(stored.Payload, errEnvelope)
@@ -74,43 +85,53 @@ func (h QueueHandle) message(stored queuestore.Job, now time.Time) Message {
 	return m
 }
 
-// stored yields a page of the messages in a state, as Redis has them. With page.CutAt it takes at most
-// that many script runs, so huge messages make it a short one.
-func (h QueueHandle) stored(ctx context.Context, state string, page Page, runs int) iter.Seq2[queuestore.Job, error] {
-	return func(yield func(queuestore.Job, error) bool) {
-		request := queuestore.PageRequest{State: state, Skip: page.Skip, Count: page.Limit, CutAt: page.CutAt}
-		for ; request.Count > 0 && (runs > 0 || page.CutAt == 0); runs-- {
-			found, err := h.queue.Page(ctx, request)
-			if err != nil {
-				yield(queuestore.Job{}, h.session.explain(err))
-				return
-			}
-			for _, m := range found.Jobs {
-				if !yield(m, nil) {
-					return
-				}
-			}
-			if request.After, request.Skip, request.Count = found.Next, 0, request.Count-len(found.Jobs); found.Next == "" {
-				return
+// stored gives visit the messages in a state, as Redis has them, until it has taken a page of them. With
+// page.CutAt it makes at most that many script runs, so huge messages make it a short one.
+// It returns where the next page starts, or "".
+func (h QueueHandle) stored(ctx context.Context, state string, page Page, runs int, visit func(queuestore.Job) (taken bool)) (string, error) {
+	request := queuestore.PageRequest{State: state, After: page.At, Count: page.Limit, CutAt: page.CutAt, Near: page.Only}
+	for ; request.Count > 0 && (runs > 0 || page.CutAt == 0); runs-- {
+		found, err := h.queue.Page(ctx, request)
+		if err != nil {
+			return "", h.session.explain(err)
+		}
+		for _, job := range found.Jobs {
+			if visit(job) {
+				request.Count--
 			}
 		}
+		if request.After = found.Next; found.Next == "" {
+			break
+		}
 	}
+	return request.After, nil
 }
 
-// Messages returns a page of those in one of the States.
-func (h QueueHandle) Messages(ctx context.Context, state string, page Page) ([]Message, error) {
+// filteredRuns bounds the script runs that look for a page of one tenant's or key's messages.
+const filteredRuns = 100
+
+// Messages returns a page of those in one of the States, and where the next page starts, or "".
+func (h QueueHandle) Messages(ctx context.Context, state string, page Page) (messages []Message, next string, _ error) {
 	now, err := h.session.now(ctx, h.Key)
 	if err != nil {
-		return nil, h.session.explain(err)
+		return nil, "", h.session.explain(err)
 	}
-	messages := []Message{}
-	for m, err := range h.stored(ctx, state, page, pageRuns) {
-		if err != nil {
-			return nil, err
+	runs := pageRuns
+	if page.Only != (Filter{}) {
+		runs = filteredRuns
+	}
+	if page.Only.Key != nil && h.Target.Object.FairBy == nil {
+		page.Only.Tenant = new("") // which every message has, and which makes the key quick to find
+	}
+	messages = []Message{}
+	next, err = h.stored(ctx, state, page, runs, func(job queuestore.Job) bool {
+		admitted := page.Only.Admits(job.Placement)
+		if admitted {
+			messages = append(messages, h.message(job, now))
 		}
-		messages = append(messages, h.message(m, now))
-	}
-	return messages, nil
+		return admitted
+	})
+	return messages, next, err
 }
 
 // LookUp returns the job with an id. Dead letters have no index, so if there is no such job it looks
@@ -129,7 +150,7 @@ func (h QueueHandle) LookUp(ctx context.Context, id string, page Page) ([]Messag
 			return letters, err
 		}
 	}
-	return []Message{h.message(job, now)}, nil
+	return []Message{h.job(job, now)}, nil
 }
 
 // lettersByID looks once through the dead letters of a page.
@@ -138,18 +159,20 @@ func (h QueueHandle) lettersByID(ctx context.Context, ids []string, page Page, n
 	for _, id := range ids {
 		wanted[id] = true
 	}
-	for m, err := range h.stored(ctx, queuestore.Dead, page, max(page.Limit/100, 1)) {
-		if err != nil {
-			return nil, err
-		}
-		if m.Time.After(now) || page.Limit != everything && len(found) == maxSameID {
-			break
-		}
-		if wanted[m.ID] {
+	_, err := h.stored(ctx, queuestore.Dead, page, max(page.Limit/100, 1), func(m queuestore.Job) bool {
+		if wanted[m.ID] && !m.Time.After(now) && (page.Limit == everything || len(found) < maxSameID) {
 			found = append(found, h.message(m, now))
 		}
-	}
-	return found, nil
+		return true
+	})
+	return found, err
+}
+
+// job is message for what was read by its id, and so is not a dead letter even if it is dead.
+func (h QueueHandle) job(stored queuestore.Job, now time.Time) Message {
+	m := h.message(stored, now)
+	m.Kept = stored.State == queuestore.Dead
+	return m
 }
 
 const (

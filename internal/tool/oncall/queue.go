@@ -177,7 +177,7 @@ func (h QueueHandle) sample(ctx context.Context, q Queue, page Page) (all []Mess
 		if q.Count(state) == 0 {
 			continue
 		}
-		some, err := h.Messages(ctx, state, page)
+		some, _, err := h.Messages(ctx, state, page)
 		if err != nil {
 			return nil, err
 		}

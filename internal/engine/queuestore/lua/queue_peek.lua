@@ -1,6 +1,7 @@
 -- Reads messages of one state, and writes nothing.
 -- KEYS: all of a queue's
--- ARGV: the state, a cursor or "", how many to skip, how many to read, the most bytes of an envelope or 0
+-- ARGV: the state, a cursor or "", how many to skip, how many to read, the most bytes of an envelope or 0,
+--       and perhaps a tenant and a key, as labels spell them, to which the scheduled messages are narrowed
 -- Replies: how many are still to be skipped, and the cursor to go on from or ""
 -- Attaches: for each message its id, time, state, labels, envelope, the envelope's whole size,
 --           why it died, and its sequence number
@@ -22,8 +23,22 @@ local function attach(page, id, time, state, labels, envelope, reason, sequence)
   return spend(6, size) or page.count == 0
 end
 
+-- Returns the bounds of the ranges of `q.lines` that hold the messages of a key, of a tenant, or of all.
+local function scheduled_ranges(q, tenant, key)
+  local function starting(prefix)
+    return { '[' .. prefix .. ',', '(' .. prefix .. '-' }
+  end
+  if key then
+    local holder = redis.call('HGET', q.holders, tenant .. ',' .. key) or 'r'
+    return { { '[' .. holder, '[' .. holder }, starting('w' .. tenant .. ',' .. key) }
+  elseif tenant then -- under each mask that has a tenant
+    return { starting('r2' .. tenant), starting('r3' .. tenant), starting('r6' .. tenant), starting('r7' .. tenant), starting('w' .. tenant) }
+  end
+  return { { '[r', '+' } }
+end
+
 -- A part is a range of ranks in a sorted set, with the function that finds the id in a member.
-local function parts_of(q, state)
+local function parts_of(q, state, tenant, key)
   local function after_head(member)
     return string.sub(member, 14)
   end
@@ -36,11 +51,12 @@ local function parts_of(q, state)
   local function scheduled_id(member)
     return string.match(member, '^r[^,]*,[^,]*,(.*)') or string.match(member, '^w[^,]*,[^,]*,[^,]*,(.*)')
   end
-  return {
-    { key = q.leased, from = 0, to = expired, id = tostring },
-    { key = q.pending, from = 0, to = due, id = after_head },
-    { key = q.lines, from = redis.call('ZLEXCOUNT', q.lines, '-', '(r'), to = redis.call('ZCARD', q.lines), id = scheduled_id },
-  }
+  local parts = { { key = q.leased, from = 0, to = expired, id = tostring }, { key = q.pending, from = 0, to = due, id = after_head } }
+  for _, range in ipairs(scheduled_ranges(q, tenant, key)) do
+    local to = redis.call('ZLEXCOUNT', q.lines, '-', range[2])
+    parts[#parts + 1] = { key = q.lines, from = to - redis.call('ZLEXCOUNT', q.lines, range[1], range[2]), to = to, id = scheduled_id }
+  end
+  return parts
 end
 
 -- Its cursor is the number of a part, then the score and the member that were read last.
@@ -92,9 +108,9 @@ local function read_dead(q, page, cursor)
   end
 end
 
-return function(keys, state, cursor, skip, count, cut)
+return function(keys, state, cursor, skip, count, cut, tenant, key)
   local q = open_queue(keys, 'wide')
   local page = { skip = tonumber(skip), count = tonumber(count), cut = tonumber(cut), fields = {} }
-  cursor = state == 'dead' and read_dead(q, page, cursor) or read_parts(q, page, parts_of(q, state), cursor)
+  cursor = state == 'dead' and read_dead(q, page, cursor) or read_parts(q, page, parts_of(q, state, tenant, key), cursor)
   return pack({ int(page.skip), cursor }), nil, page.fields
 end

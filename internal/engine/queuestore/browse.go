@@ -1,0 +1,81 @@
+package queuestore
+
+import (
+	"context"
+	"strings"
+
+	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/format/keyspace"
+)
+
+var browseOp = script.Load(lua, "queue_browse", script.ReadOnly)
+
+// browse reads up to count items of an index. It may find fewer, or none, and still have a next page.
+func (q *Queue) browse(ctx context.Context, index, after string, count int, args ...any) (items []string, next string, _ error) {
+	err := q.Object.Do(ctx, "Browse", func(ctx context.Context) error {
+		reply, err := q.send(ctx, step(browseOp, q.keys, append([]any{index, after, min(max(count, 1), MaxPage)}, args...)...))
+		if err == nil {
+			fields := script.Fields(reply)
+			next, items = fields[0], fields[1:]
+		}
+		return err
+	})
+	return items, next, err
+}
+
+// EndedIDs returns a page of the ids of kept jobs, the one that is kept longest first.
+func (q *Queue) EndedIDs(ctx context.Context, after string, count int) (ids []string, next string, _ error) {
+	return q.browse(ctx, "ended", after, count)
+}
+
+// MemberIDs returns a page of the ids that the batch has had, in the order of their bytes.
+func (b Batch) MemberIDs(ctx context.Context, after string, count int) (ids []string, next string, _ error) {
+	return b.Queue.browse(ctx, "members", after, count, b.stored())
+}
+
+// NewestBatches returns a page of batches: the open ones and then the ended ones, each newest first.
+func (q *Queue) NewestBatches(ctx context.Context, after string, count int) (page []BatchStatus, next string, _ error) {
+	texts, next, err := q.browse(ctx, "batches", after, count)
+	page = make([]BatchStatus, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		page[i], err = ParseBatchStatus(texts[i])
+	}
+	return page, next, err
+}
+
+// A Filter chooses messages by their labels. Nil stands for any.
+type Filter struct{ Tenant, Key *string }
+
+// Admits reports whether a message has the filter's labels.
+func (f Filter) Admits(p Placement) bool {
+	is := func(wanted *string, label string) bool { return wanted == nil || label == unescaped(asLabel(*wanted)) }
+	return is(f.Tenant, p.Tenant) && is(f.Key, p.Key)
+}
+
+// seek returns the arguments with which queue_peek.lua goes straight to a tenant's or a key's ready messages.
+func (f Filter) seek() []any {
+	switch {
+	case f.Tenant == nil:
+		return nil
+	case f.Key == nil:
+		return []any{asLabel(*f.Tenant)}
+	}
+	return []any{asLabel(*f.Tenant), asLabel(*f.Key)}
+}
+
+// asLabel is storedLabel, but also takes the shortened text in which a long label is read back.
+func asLabel(text string) string {
+	if len(text) == 64 && text[32] == '*' && strings.Trim(text[33:], "0123456789abcdef") == "" {
+		return keyspace.Escape(text[:32]) + text[32:]
+	}
+	return storedLabel(text)
+}
+
+// batchIn returns the batch in a record's labels, or "".
+func batchIn(labels string) string {
+	const batchPart = 5
+	if parts := strings.Split(strings.TrimSuffix(labels, ";"), ","); len(parts) > batchPart {
+		return unescaped(parts[batchPart])
+	}
+	return ""
+}
