@@ -49,6 +49,7 @@ var screens = []struct {
 }
 
 func TestEveryPageFitsEveryScreen(t *testing.T) {
+	t.Parallel()
 	r := start(t)
 	r.work()
 	folder := os.Getenv("RGEN_SCREENSHOTS")

@@ -140,18 +140,67 @@ func (r *rig) see(selector, text string) {
 	r.await(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text))
 }
 
-// click uses the mouse on the first element of a selector, and waits for the page that it leads to.
-func (r *rig) click(selector string) {
+func eval[T any](r *rig, format string, args ...any) T {
+	r.t.Helper()
+	value, err := chromedp.Run(r.tab, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
+	r.check(err)
+	return value
+}
+
+// A point is a place on the screen.
+type point [2]float64
+
+// middle returns where the first element of a selector is.
+func (r *rig) middle(selector string) point {
+	r.t.Helper()
+	return eval[point](r, `{
+		const box = document.querySelector(%q).getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2]
+	}`, selector)
+}
+
+// pointAt rests the mouse on the first element of a selector for as long as a person would.
+func (r *rig) pointAt(selector string) point {
 	r.t.Helper()
 	r.await(fmt.Sprintf("document.querySelector(%q)", selector))
-	at, err := chromedp.Run(r.tab, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
-		window.left = true;
-		const element = document.querySelector(%q);
-		element.scrollIntoView({block: 'center'});
-		const box = element.getBoundingClientRect();
-		[box.x + box.width / 2, box.y + box.height / 2]
-	}`, selector)))
-	r.check(err)
-	r.do(chromedp.MouseClickXY(at[0], at[1]), chromedp.MouseEvent("mouseMoved", 0, 0))
-	r.await("!window.left")
+	r.await(fmt.Sprintf("document.querySelector(%q).scrollIntoView({block: 'center'}), true", selector))
+	at := r.middle(selector)
+	r.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+	r.await(fmt.Sprintf("!hasJustArrived(document.querySelector(%q))", selector))
+	return r.middle(selector)
+}
+
+// click uses the mouse on the first element of a selector, and then takes it away.
+func (r *rig) click(selector string) {
+	r.t.Helper()
+	at := r.pointAt(selector)
+	leaves := eval[bool](r, "window.left = document.querySelector(%q).matches('a:not(.pager *, .tabs *, dialog *)')", selector)
+	r.do(chromedp.MouseClickXY(at[0], at[1]))
+	r.lookAway()
+	r.await(fmt.Sprintf("%t ? !window.left : !acting || document.querySelector('dialog')", leaves))
+}
+
+func (r *rig) lookAway() { r.do(chromedp.MouseEvent("mouseMoved", 0, 0)) }
+
+// texts returns what the elements of a selector say.
+func (r *rig) texts(selector string) []string {
+	r.t.Helper()
+	return eval[[]string](r, "[...document.querySelectorAll(%q)].map((e) => e.innerText)", selector)
+}
+
+// A step is one part of a test that keeps its browser, since starting one is what takes time.
+type step struct {
+	name string
+	run  func(*rig)
+}
+
+func (r *rig) take(steps ...step) {
+	t := r.t
+	for _, step := range steps {
+		t.Run(step.name, func(t *testing.T) {
+			r.t = t
+			step.run(r)
+		})
+	}
+	r.t = t
 }

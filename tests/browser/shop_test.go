@@ -93,11 +93,15 @@ func (s shop) fillOthers() {
 	s.check(s.OrderIDs.Set(ctx, 48211))
 }
 
-// work keeps messages flowing until the test ends.
-func (s shop) work() {
-	ctx := s.t.Context()
+// work keeps messages flowing until the test ends, or stop is called.
+func (s shop) work() (stop func()) {
+	ctx, cancel := context.WithCancel(s.t.Context())
 	var running sync.WaitGroup
-	s.t.Cleanup(running.Wait)
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	s.t.Cleanup(stop)
 	run := func(work func() error) {
 		running.Go(func() {
 			if err := work(); err != nil && ctx.Err() == nil {
@@ -124,6 +128,7 @@ func (s shop) work() {
 		}
 		return err
 	})
+	return stop
 }
 
 func deliver(context.Context, *queue.Delivery[store.Event]) error {

@@ -12,24 +12,15 @@ import (
 	"github.com/rgen/rgen/tests/browser/store"
 )
 
-// TestAShiftOnCall uses one browser for all, since starting one is what takes time.
 func TestAShiftOnCall(t *testing.T) {
-	r := start(t)
-	for _, step := range []struct {
-		name string
-		run  func(*rig)
-	}{
-		{"from trouble to dead letters", (*rig).handleDeadLetters},
-		{"other changes", (*rig).makeOtherChanges},
-		{"keyboard", (*rig).useTheKeyboard},
-		{"live updates", (*rig).watchUpdates},
-		{"outages", (*rig).sitOutOutages},
-	} {
-		t.Run(step.name, func(t *testing.T) {
-			r.t = t
-			step.run(r)
-		})
-	}
+	t.Parallel()
+	start(t).take(
+		step{"from trouble to dead letters", (*rig).handleDeadLetters},
+		step{"other changes", (*rig).makeOtherChanges},
+		step{"keyboard", (*rig).useTheKeyboard},
+		step{"live updates", (*rig).watchUpdates},
+		step{"outages", (*rig).sitOutOutages},
+	)
 }
 
 func (r *rig) expectDead(n int) {
@@ -49,7 +40,7 @@ func (r *rig) handleDeadLetters() {
 	r.open("")
 	r.click(`.troubles a[href*="state=dead"]`)
 	r.click(".messages [value=requeue]")
-	r.see("#outcome", "Requeued 1 dead letter.")
+	r.see("#outcome", `Requeued the dead letter "evt-48000".`)
 	r.picture("outcome")
 	r.expectDead(2)
 
@@ -89,7 +80,8 @@ func (r *rig) makeOtherChanges() {
 
 	r.open("object=Nightly")
 	r.click("[value=trigger]")
-	r.see("#messages [aria-current]", "1")
+	r.click("#outcome a")
+	r.see("main h2", "ready")
 
 	r.open("object=Orders&p.id=48211")
 	r.click("[value=unlock]")

@@ -50,6 +50,21 @@ type Mail struct {
 	Subject string `json:"subject" msgpack:"subject"`
 }
 
+// Seat is a value in Redis. Its fields are stored under the names in their
+// tags.
+type Seat struct {
+	Show   string `json:"show" msgpack:"show"`
+	Row    int    `json:"row" msgpack:"row"`
+	Number int    `json:"number" msgpack:"number"`
+}
+
+// Hold is a value in Redis. Its fields are stored under the names in their
+// tags.
+type Hold struct {
+	By    string        `json:"by" msgpack:"by"`
+	Lasts time.Duration `json:"lasts" msgpack:"lasts"`
+}
+
 // Order is a value in Redis. Its fields are stored under the names in their
 // tags.
 type Order struct {
@@ -87,6 +102,9 @@ type Store struct {
 	// Orders is the lock "Orders", one for each id.
 	Orders OrdersLock
 
+	// Tenants is the lock "Tenants", one for each name.
+	Tenants TenantsLock
+
 	// Migration is the lock "Migration".
 	Migration lock.Mutex
 
@@ -101,6 +119,12 @@ type Store struct {
 
 	// Stock is the map "Stock".
 	Stock collection.NumericMap[string, int64]
+
+	// Seats is the map "Seats".
+	Seats collection.Map[Seat, Hold]
+
+	// Timeouts is the map "Timeouts".
+	Timeouts collection.Map[string, time.Duration]
 
 	// Carts is the map "Carts".
 	Carts collection.Map[int64, Order]
@@ -148,11 +172,14 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	})
 	s.Sweep = schedule.New(client, runtime.Name{Object: "Sweep"}, schedule.Config{Every: 5 * time.Second})
 	s.Orders = OrdersLock{client: client}
+	s.Tenants = TenantsLock{client: client}
 	s.Migration = lock.NewMutex(client, runtime.Name{Object: "Migration"}, lock.Config{Lease: 5 * time.Second})
 	s.Exports = lock.NewSemaphore(client, runtime.Name{Object: "Exports"}, 3, lock.Config{})
 	s.API = APILimiter{client: client}
 	s.SMS = limit.NewLimiter(client, runtime.Name{Object: "SMS"}, limit.Config{Limits: []limit.Rate{limit.Per(100, 5*time.Minute).WithBurst(10)}})
 	s.Stock = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Stock"}, collection.Config[int64]{})
+	s.Seats = collection.NewMap[Seat, Hold](client, runtime.Name{Object: "Seats"}, collection.Config[Hold]{})
+	s.Timeouts = collection.NewMap[string, time.Duration](client, runtime.Name{Object: "Timeouts"}, collection.Config[time.Duration]{})
 	s.Carts = collection.NewMap[int64, Order](client, runtime.Name{Object: "Carts"}, collection.Config[Order]{TTL: 30 * time.Minute})
 	s.TopSellers = collection.NewSortedSet[string, int64](client, runtime.Name{Object: "TopSellers"}, collection.SortedSetConfig{})
 	s.Banner = collection.NewBucket[string](client, runtime.Name{Object: "Banner"}, collection.Config[string]{})
@@ -213,6 +240,34 @@ func (l OrdersLock) TryLock(ctx context.Context, id int64, opts ...lock.Option) 
 // Do runs fn while holding the lock, and reports a loss even if fn succeeds.
 func (l OrdersLock) Do(ctx context.Context, id int64, fn func(context.Context) error, opts ...lock.Option) error {
 	return l.Of(id).Do(ctx, fn, opts...)
+}
+
+// TenantsLock is the lock "Tenants", one for each name.
+type TenantsLock struct {
+	client *runtime.Client
+}
+
+// Of returns the lock for name. It does not call Redis.
+func (l TenantsLock) Of(name string) lock.Mutex {
+	return lock.NewMutex(l.client, runtime.Name{
+		Object: "Tenants",
+		Params: []runtime.Param{runtime.ParamOf("name", name)},
+	}, lock.Config{Lease: time.Second})
+}
+
+// Lock waits for the lock and takes it. ctx bounds the wait, not the hold.
+func (l TenantsLock) Lock(ctx context.Context, name string, opts ...lock.Option) (*lock.Lease, error) {
+	return l.Of(name).Lock(ctx, opts...)
+}
+
+// TryLock takes the lock if it is free, and otherwise returns lock.ErrBusy.
+func (l TenantsLock) TryLock(ctx context.Context, name string, opts ...lock.Option) (*lock.Lease, error) {
+	return l.Of(name).TryLock(ctx, opts...)
+}
+
+// Do runs fn while holding the lock, and reports a loss even if fn succeeds.
+func (l TenantsLock) Do(ctx context.Context, name string, fn func(context.Context) error, opts ...lock.Option) error {
+	return l.Of(name).Do(ctx, fn, opts...)
 }
 
 // APILimiter is the rate limiter "API", one for each tenant.

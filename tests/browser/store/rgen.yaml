@@ -7,6 +7,8 @@ types:
   Bill: {tenant: string, month: string}
   Invoice: {number: int64, cents: int64}
   Mail: {to: string, subject: string}
+  Seat: {show: string, row: int, number: int}
+  Hold: {by: string, lasts: time.Duration}
   Order: {id: int64, sku: string, cents: int64}
 
 queues:
@@ -34,6 +36,7 @@ schedules:
 
 locks:
   Orders: {params: {id: int64}}
+  Tenants: {params: {name: string}, lease: 1s}
   Migration: {lease: 5s}
 
 semaphores:
@@ -45,6 +48,8 @@ rate_limiters:
 
 maps:
   Stock: {key: string, value: int64}
+  Seats: {key: Seat, value: Hold}
+  Timeouts: {key: string, value: time.Duration}
   Carts: {key: int64, value: Order, ttl: 30m}
 
 sorted_sets:
