@@ -23,8 +23,8 @@ var (
 // localcache makes one, and the zero value is none.
 //
 // A client reads its own writes. It sees those of others within milliseconds, and within 2 s when
-// the network fails; those of a writer without a LocalCache, within the cache's ttl. Update, and any
-// read whose context holds a lock, go to Redis.
+// the network fails; those made without rgen, within the cache's ttl. Update, and any read whose
+// context holds a lock or a message's key, go to Redis.
 type LocalCache cache.Config
 
 func (o object) withCache(local LocalCache) object {
@@ -76,13 +76,14 @@ func (o *object) fillCache(ctx context.Context, fields ...string) ([]cache.Value
 	})
 }
 
-// announced returns a write of a map or a bucket with the key that makes it notify the local caches.
+// announced returns a step that opens a map or a bucket with the key by which it notifies local caches.
+// It does so if there are any. A writer that has one names the key twice, and then notifies in any case:
+// a cache whose user may not write cannot make itself known.
 func (o *object) announced(ctx context.Context, step script.Step) (script.Step, error) {
-	if o.cache == nil {
-		return step, nil
+	versionKey, err := cache.VersionKey(ctx, &o.Object)
+	if step.Keys = append(slices.Clip(step.Keys), versionKey); o.cache != nil {
+		step.Keys = append(step.Keys, versionKey)
 	}
-	versionKey, err := o.cache.VersionKey(ctx, o.Key)
-	step.Keys = append(slices.Clip(step.Keys), versionKey)
 	return step, err
 }
 
@@ -105,12 +106,13 @@ func (o *object) change(ctx context.Context, step script.Step, fields ...string)
 
 // joinChange is change as a step of a commit.
 func (o *object) joinChange(tx *runtime.Tx, step core.TxStep, err error, fields ...string) {
-	if step.Object = o.Object; o.cache != nil {
-		plain, fields := step.Step, slices.Clone(fields)
-		step.Build = func(ctx context.Context) ([]script.Step, error) {
-			announced, err := o.announced(ctx, plain)
-			return []script.Step{announced}, err
-		}
+	plain := step.Step
+	step.Object, step.Build = o.Object, func(ctx context.Context) ([]script.Step, error) {
+		announced, err := o.announced(ctx, plain)
+		return []script.Step{announced}, err
+	}
+	if o.cache != nil {
+		fields := slices.Clone(fields)
 		step.Sent = func() { o.forget(fields...) }
 	}
 	(*core.Tx)(tx).Add(step, err)

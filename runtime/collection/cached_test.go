@@ -120,20 +120,45 @@ var cachedWrites = []struct {
 func TestEveryWriteReachesEveryCache(t *testing.T) {
 	t.Parallel()
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
-		writer, reader := openCaching(t, rdb), openCaching(t, rdb)
-		for _, w := range cachedWrites {
-			t.Run(w.name, func(t *testing.T) {
-				read := reader.price("k")
-				if strings.HasPrefix(w.name, "bucket") {
-					read = reader.getLimit
-				}
-				writer.reset(t, w.before)
-				reader.awaitHit(t, read, w.before, w.before != 0)
-				w.write(writer).are(t)
-				reader.awaitHit(t, read, w.after, w.after != 0)
-			})
-		}
+		reachCaches(t, openCaching(t, rdb), openCaching(t, rdb))
 	})
+}
+
+func TestAWriterWithoutTheOptionReachesCachesToo(t *testing.T) {
+	t.Parallel()
+	test := func(t *testing.T, rdb redis.UniversalClient) {
+		writer := &cachingShop{shop: open(t, rdb)}
+		writer.prices = collection.NewNumericMap[string](writer.Client, named("Prices"), collection.Config[int64]{})
+		writer.limit = collection.NewBucket(writer.Client, named("Limit"), collection.Config[int64]{})
+		reachCaches(t, writer, openCaching(t, rdb))
+	}
+	redistest.Each(t, test)
+	t.Run("sharded", func(t *testing.T) { test(t, redistest.StartSharded(t).Client(t)) })
+}
+
+func TestACacheDistrustsWhatItReadBeforeItsVersionWasLost(t *testing.T) {
+	each(t, func(t *testing.T, s *shop) {
+		reader := openCaching(t, s.rdb)
+		reader.awaitHit(t, reader.getLimit, 0, false)
+		of(s.rdb.Del(ctx, "rgen:v1:changes:bucket:Limit:{3560}").Err()).are(t)
+		of(collection.NewBucket(s.Client, named("Limit"), collection.Config[int64]{}).Set(ctx, 2)).are(t)
+		reader.awaitHit(t, reader.getLimit, 2, true)
+	})
+}
+
+func reachCaches(t *testing.T, writer, reader *cachingShop) {
+	for _, w := range cachedWrites {
+		t.Run(w.name, func(t *testing.T) {
+			read := reader.price("k")
+			if strings.HasPrefix(w.name, "bucket") {
+				read = reader.getLimit
+			}
+			writer.reset(t, w.before)
+			reader.awaitHit(t, read, w.before, w.before != 0)
+			w.write(writer).are(t)
+			reader.awaitHit(t, read, w.after, w.after != 0)
+		})
+	}
 }
 
 func (s *cachingShop) reset(t *testing.T, value int64) {
@@ -255,12 +280,12 @@ func TestAdvanceEndsCachedEntries(t *testing.T) {
 	s.price("k")().are(t, 0, false)
 }
 
-func TestWriterWithoutTheOptionIsSeenWithinTheLocalTTL(t *testing.T) {
+func TestAWriteWithoutRgenIsSeenWithinTheLocalTTL(t *testing.T) {
 	each(t, func(t *testing.T, s *shop) {
 		const ttl = 50 * time.Millisecond
 		cached := collection.NewBucket(s.Client, named("Banner"), collection.Config[string]{LocalCache: localcache.New(1, ttl)})
 		of(cached.Get(ctx)).are(t, "", false)
-		of(s.banner.Set(ctx, "new")).are(t)
+		of(s.rdb.Set(ctx, bannerKey, "new", 0).Err()).are(t)
 		time.Sleep(ttl)
 		of(cached.Get(ctx)).are(t, "new", true)
 	})
@@ -273,8 +298,6 @@ func TestReadsUnderALockAndUpdatesLoseNothing(t *testing.T) {
 	var wg sync.WaitGroup
 	for range clients {
 		s := openCaching(t, server.Client(t))
-		// This writer sends no notices, so a read from the cache would be stale for certain.
-		silent := collection.NewNumericMap[string](s.Client, named("Prices"), collection.Config[int64]{})
 		mutex := lock.NewMutex(s.Client, named("Mutex"), lock.Config{})
 		wg.Go(func() {
 			for range rounds {
@@ -282,7 +305,8 @@ func TestReadsUnderALockAndUpdatesLoseNothing(t *testing.T) {
 				_, updateErr := s.prices.Update(ctx, "updated", func(n int64, _ bool) (int64, error) { return n + 1, nil })
 				if err := errors.Join(readErr, updateErr, mutex.Do(ctx, func(ctx context.Context) error {
 					n, _, err := s.prices.Get(ctx, "locked")
-					return errors.Join(err, silent.Put(ctx, "locked", n+1))
+					// This write sends no notice, so a read from the cache would be stale for certain.
+					return errors.Join(err, s.rdb.HSet(ctx, "rgen:v1:map:{@s}:Prices", "locked", n+1).Err())
 				})); err != nil {
 					t.Error(err)
 				}

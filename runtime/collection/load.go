@@ -55,18 +55,22 @@ func (m *marker) giveBack() { m.Client.Sender().Start(script.Run(m.loadStep(rele
 
 // claim returns a marker that is being renewed, or a refusal of lib/entry_claim.lua.
 func (e *entry[V]) claim(ctx context.Context) (*marker, error) {
+	ticket := e.Client.Ticket()
+	step, err := e.announced(ctx, e.step(e.ops().claim, e.field, ticket, loadLease.Milliseconds()))
+	if err != nil {
+		return nil, err
+	}
 	if err := e.Client.Enter(); err != nil {
 		return nil, err
 	}
 	defer e.Client.Exit()
-	m := &marker{object: e.object, field: e.field, ticket: e.Client.Ticket()}
+	m := &marker{object: e.object, field: e.field, ticket: ticket}
 	abandon := func(_ string, err error) {
 		if err == nil || errors.Is(err, script.ErrOutcomeUnknown) {
 			m.giveBack()
 		}
 	}
 	sent := time.Now()
-	step := e.step(e.ops().claim, m.field, m.ticket, loadLease.Milliseconds())
 	if _, err := e.Send(ctx, script.Run(step).Undo(abandon)); err != nil {
 		abandon("", err)
 		return nil, err

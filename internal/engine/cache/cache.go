@@ -2,7 +2,8 @@
 //
 // Each write publishes a notice that names its entries, and moves a version in Redis forward. Notices
 // are only a hint: the cache serves while it has recently read that version and has had every notice
-// up to it. See scope.
+// up to it. See scope. A cache keeps the version in existence, which tells writers without a cache to
+// publish notices too.
 package cache
 
 import (
@@ -141,7 +142,7 @@ func (c *Cache) Fill(ctx context.Context, object string, fields []string, read R
 	if err := c.subscribe(ctx); err != nil {
 		return nil, err
 	}
-	versionKey, err := c.VersionKey(ctx, object)
+	versionKey, err := VersionKey(ctx, &core.Object{Client: c.client, Kind: c.kind, Name: c.object, Key: object})
 	if err != nil {
 		return nil, err
 	}
@@ -228,11 +229,11 @@ func (c *Cache) invalidate(object string, fields []string, version int64) {
 
 // VersionKey returns the key of the version that covers an object. On an unsharded server one version
 // covers all params. On a sharded one a script can reach only its own slot, so each slot has one.
-func (c *Cache) VersionKey(ctx context.Context, object string) (string, error) {
-	sharded, err := c.client.Sender().Sharded(ctx)
+func VersionKey(ctx context.Context, o *core.Object) (string, error) {
+	sharded, err := o.Client.Sender().Sharded(ctx)
 	slot := 0
 	if sharded {
-		slot = keyspace.Slot(object)
+		slot = keyspace.Slot(o.Key)
 	}
-	return keyspace.Version(c.client.Settings().Prefix, c.kind, c.object, slot), err
+	return keyspace.Version(o.Client.Settings().Prefix, o.Kind, o.Name, slot), err
 }

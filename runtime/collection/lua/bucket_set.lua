@@ -4,7 +4,10 @@ local overtake_load = import('overtake')
 
 return function(keys, value, ttl)
   local key, loads, changes = keys[1], keys[2], keys[3]
-  overtake_load(loads, '')
+  local extras = redis.call('EXISTS', loads, changes) > 0
+  if extras then
+    overtake_load(loads, '')
+  end
   local old -- asking for it makes SET refuse a key of another type
   if ttl then
     old = redis.call('SET', key, value, 'PX', ttl, 'GET')
@@ -15,7 +18,7 @@ return function(keys, value, ttl)
     local spend = import('budget')
     spend(0, #old)
   end
-  if changes then
+  if keys[4] or extras and redis.call('EXISTS', changes) == 1 then
     local announce = import('announce')
     announce(changes, key, { '' })
   end

@@ -3,7 +3,7 @@
 -- ARGV: "2", then the field and value of each entry; or "3", then the field, value and ttl of each
 return function(keys, width, ...)
   local entries, loads, expiry, deadline, changes = keys[1], keys[2], keys[3], keys[4], keys[5]
-  if width == '2' and not changes and redis.call('EXISTS', loads, expiry, deadline) == 0 then
+  if width == '2' and not keys[6] and redis.call('EXISTS', loads, expiry, deadline, changes) == 0 then
     redis.call('HSET', entries, ...)
     return
   end
@@ -40,7 +40,7 @@ return function(keys, width, ...)
     local update_expiry = import('map_expiry')
     update_expiry(map, #fields)
   end
-  if changes then
+  if map.changes then
     local announce = import('announce')
     announce(changes, entries, fields)
   end

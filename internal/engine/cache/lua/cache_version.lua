@@ -1,7 +1,7 @@
--- Reads the version of a local cache.
--- KEYS: the version; any other is named only to see whether the server allows that
--- Replies: the version, if there is one
+-- Reads the version of a local cache, and keeps it in existence.
+-- KEYS: the version    Replies: the version, if there is one
+local watch_version = import('watch_version')
+
 return function(keys)
-  local version_key = keys[1]
-  return redis.call('GET', version_key) or nil
+  return watch_version(keys[1]) or nil
 end

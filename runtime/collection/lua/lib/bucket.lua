@@ -1,5 +1,5 @@
 -- How a bucket keeps its one entry, whose field is ''. map.lua has the contracts of these functions.
--- KEYS: value, loads, and with a local cache, changes
+-- KEYS: value, loads, changes, and changes again from a writer that has a local cache
 local draft = import('draft')
 local spend = import('budget')
 
@@ -8,8 +8,10 @@ local function open(keys)
   local bucket = draft(key, 'string')
   if not bucket.key then
     redis.call('STRLEN', key) -- SET would replace a key of another type
-    bucket.key, bucket.loads, bucket.changes = key, loads, changes
-    bucket.loading = redis.call('HLEN', loads) > 0
+    local extras = redis.call('EXISTS', loads, changes) > 0
+    bucket.key, bucket.loads = key, loads
+    bucket.loading = extras and redis.call('HLEN', loads) > 0
+    bucket.changes = keys[4] or extras and redis.call('EXISTS', changes) == 1 and changes
   end
   return bucket
 end

@@ -1,5 +1,5 @@
 -- How a map keeps its entries. bucket.lua offers the same three functions.
--- KEYS: entries, loads, expiry, deadline, and with a local cache, changes
+-- KEYS: entries, loads, expiry, deadline, changes, and changes again from a writer that has a local cache
 local now = import('clock')
 local int = import('int')
 local draft = import('draft')
@@ -13,9 +13,12 @@ local function open(keys, unread)
   if map.entries then
     return map
   end
-  map.entries, map.loads, map.expiry, map.deadline, map.changes = entries, loads, expiry, deadline, changes
+  map.entries, map.loads, map.expiry, map.deadline = entries, loads, expiry, deadline
   map.values, map.ends = {}, {}
-  if not unread and redis.call('EXISTS', loads, expiry, deadline) > 0 then
+  local extras = redis.call('EXISTS', loads, expiry, deadline, changes)
+  local watched = extras > 0 and redis.call('EXISTS', changes) or 0
+  map.changes = watched == 1 and changes or keys[6]
+  if not unread and extras > watched then
     map.loading = redis.call('HLEN', loads) > 0
     map.timed = redis.call('ZCARD', expiry) > 0
     map.ends_at = redis.call('GET', deadline)
