@@ -63,12 +63,12 @@ func (f Filter) seek() []any {
 	return []any{asLabel(*f.Tenant), asLabel(*f.Key)}
 }
 
-// asLabel is storedLabel, but also takes the shortened text in which a long label is read back.
+// asLabel is keyspace.Shorten, but also takes the shortened text in which a long label is read back.
 func asLabel(text string) string {
 	if len(text) == 64 && text[32] == '*' && strings.Trim(text[33:], "0123456789abcdef") == "" {
 		return keyspace.Escape(text[:32]) + text[32:]
 	}
-	return storedLabel(text)
+	return keyspace.Shorten(text)
 }
 
 // batchIn returns the batch in a record's labels, or "".
