@@ -111,6 +111,32 @@ func TestAGuardedWriteKeepsItsResultAndItsOneRoundTrip(t *testing.T) {
 	})
 }
 
+func TestGuardedWritesThatTravelTogetherKeepTheirOwnGuards(t *testing.T) {
+	each(t, func(t *testing.T, rdb redis.UniversalClient) {
+		c := newClient(t, rdb)
+		sold := collection.NewMap[int, int](c, runtime.Name{Object: "Sold"}, collection.Config[int]{})
+		kept := must(lock.NewMutex(c, named(1), lock.Config{Lease: time.Hour}).Lock(t.Context()))
+		gone := must(lock.NewMutex(c, named(2), lock.Config{Lease: time.Hour}).Lock(t.Context()))
+		remove(t, rdb, "*id=2*")
+		var puts []*call[any]
+		for i := range 200 {
+			l := []*lock.Lease{kept, gone}[i/10%2]
+			puts = append(puts, begin(func() (any, error) { return nil, sold.Put(context.WithoutCancel(l.Context()), i, i) }))
+		}
+		for i, put := range puts {
+			wantErr(t, put.error(t), []error{nil, lock.ErrLost}[i/10%2])
+		}
+		want(t, must(sold.Len(t.Context())), 100)
+	})
+}
+
+func TestAGuardedGrantIsRefusedOnAServerThatEvicts(t *testing.T) {
+	t.Parallel()
+	rdb := redistest.Start(t, redistest.Config("maxmemory 64mb", "maxmemory-policy allkeys-lru")).Client(t)
+	l := must(lock.NewMutex(newClient(t, rdb, runtime.AllowEviction()), orders, lock.Config{}).Lock(t.Context()))
+	wantErr(t, errOf(lock.NewLatch(newClient(t, rdb), orders, lock.LatchConfig{}).TrySet(l.Context(), 1)), runtime.ErrEviction)
+}
+
 func TestADetachedWriteThatAnUnlockOvertakesStillApplies(t *testing.T) {
 	each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		own, proxy := redistest.Connect(t, endpoint(rdb))

@@ -22,7 +22,7 @@ func (c *Client) send(ctx context.Context, call *script.Call, steps []TxStep) (s
 		return c.Sender().Do(ctx, call)
 	}
 	var guards []script.Guard
-	for l := range watchdog.EachLease(ctx) {
+	for _, l := range watchdog.Leases(ctx) {
 		holder, ok := l.Holder().(Guarantor)
 		if !ok || l.LetGo() || slices.ContainsFunc(steps, func(s TxStep) bool { return s.Ends == l || s.Checks == l }) {
 			continue

@@ -49,32 +49,35 @@ func (p *program) locate(message string) string {
 	})
 }
 
-// assemble returns the script that performs one operation, or commits of several.
-func assemble(mode Mode, commits bool, ops ...*Op) *program {
-	if commits {
-		return assembleAs(mode, commitCalls, ops)
-	}
-	return assembleAs(mode, plainCalls, ops)
-}
+// callKind says what the calls of a script are.
+type callKind int
 
-// What the calls of a script are, as the first value of its Lua variable operation.
 const (
-	plainCalls   = "nil"
-	commitCalls  = "{}"
-	guardedCalls = "{ guarded = true }"
+	plainCalls   callKind = iota // steps of its one operation
+	commitCalls                  // commits of its operations
+	guardedCalls                 // steps of its first operation, behind the others
 )
 
-func assembleAs(mode Mode, calls string, ops []*Op) *program {
+// assemble returns the script that performs calls of the operations.
+func assemble(mode Mode, calls callKind, ops ...*Op) *program {
 	body := assembler{scopes: []scope{{libraries: map[string][]string{}}}, runWide: map[string]string{}}
 	body.declare("mode", fmt.Sprintf("%t, %t, '%d'", mode >= Writes, mode == WritesWhenFull, recordTTL.Milliseconds()),
 		"recorded", "when_full", "record_ttl")
-	body.declare("operation", calls, "operation")
+	if calls == plainCalls {
+		body.declare("operation", "nil", "operation")
+	} else {
+		body.declare("operation", "{}", "operation")
+	}
 	for i, op := range ops {
 		target := alias("operation", "operation")
 		if calls != plainCalls {
 			target += fmt.Sprintf("[%d]", i+1)
 		}
 		body.operation(op, target)
+	}
+	if operation := alias("operation", "operation"); calls == guardedCalls {
+		body.require(shared, "guarded", 0)
+		body.add(line{file: "assemble.go"}, operation+" = "+alias("guarded", "guarded")+"("+operation+")")
 	}
 	body.paste(shared, read(shared, "lua/frame.lua"), 0)
 

@@ -24,6 +24,7 @@ type Call struct {
 	join  int
 
 	grants, urgent, noRetry bool
+	spansSlots              bool // a guard is in another slot
 	expected                int
 	then, undo              func(reply string, err error)
 	values                  context.Context // the caller's, for go-redis's hooks

@@ -89,7 +89,7 @@ func (c *Call) joins(other *Call) bool {
 }
 
 func (c *Call) crossesSlots() bool {
-	return slices.ContainsFunc(c.steps, func(step Step) bool { return keyspace.Slot(step.Keys[0]) != c.slot })
+	return c.spansSlots || slices.ContainsFunc(c.steps, func(step Step) bool { return keyspace.Slot(step.Keys[0]) != c.slot })
 }
 
 // arguments returns the command that runs the frame's script, with sequence as its first argument.

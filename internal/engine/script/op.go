@@ -54,7 +54,7 @@ type Op struct {
 // mistake in rgen itself, and panics on first use.
 func Load(fsys fs.FS, name string, mode Mode) *Op {
 	op := &Op{fsys: fsys, name: name, mode: mode}
-	op.script = sync.OnceValue(func() *program { return assemble(mode, false, op) })
+	op.script = sync.OnceValue(func() *program { return assemble(mode, plainCalls, op) })
 	return op
 }
 
@@ -103,7 +103,7 @@ func combined(ops []*Op) *Op {
 		if slices.ContainsFunc(ops, func(op *Op) bool { return op.urgent }) {
 			mode = WritesWhenFull
 		}
-		script := sync.OnceValue(func() *program { return assemble(mode, true, ops...) })
+		script := sync.OnceValue(func() *program { return assemble(mode, commitCalls, ops...) })
 		op, _ = combinations.LoadOrStore(names.String(), &Op{name: "atomic", mode: mode, script: script})
 	}
 	return op.(*Op)

@@ -3,7 +3,6 @@ package watchdog
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -160,30 +159,23 @@ func (c *Context) refresh() {
 	}
 }
 
-// EachLease yields the leases that ctx comes from, live or not, the innermost first.
-func EachLease(ctx context.Context) iter.Seq[*Lease] {
-	return func(yield func(*Lease) bool) {
-		for c, ok := ctx.Value(contextKey{}).(*Context); ok; c, ok = c.parent.Value(contextKey{}).(*Context) {
-			for i := len(c.leases) - 1; i >= 0; i-- {
-				if !yield(c.leases[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// Leases returns all that EachLease yields.
+// Leases returns the leases that ctx comes from, live or not, the innermost first. The caller must not
+// change the slice.
 func Leases(ctx context.Context) (all []*Lease) {
-	for l := range EachLease(ctx) {
-		all = append(all, l)
+	for c, ok := ctx.Value(contextKey{}).(*Context); ok; c, ok = c.parent.Value(contextKey{}).(*Context) {
+		if all == nil && len(c.leases) == 1 {
+			all = slices.Clip(c.leases) // the usual case costs no allocation
+			continue
+		}
+		all = append(all, c.leases...)
+		slices.Reverse(all[len(all)-len(c.leases):])
 	}
 	return all
 }
 
 // Enclosing returns the live leases that ctx comes from, for Terms.Enclosing.
 func Enclosing(ctx context.Context) []*Lease {
-	return slices.DeleteFunc(Leases(ctx), func(l *Lease) bool { return !l.Live() })
+	return slices.DeleteFunc(slices.Clone(Leases(ctx)), func(l *Lease) bool { return !l.Live() })
 }
 
 // HoldsLock reports whether ctx comes from a live hold of a lock of any kind.

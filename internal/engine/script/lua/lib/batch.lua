@@ -18,7 +18,7 @@ local function run_batch(operation, all_keys, args)
   while index do
     local mark, text, attachment
     if check then
-      mark, text, attachment = outcome(check(operation, next_step, args, tonumber(args[last])))
+      mark, text = outcome(check(operation, next_step, args, tonumber(args[last])))
     else
       mark, text, attachment = outcome(pcall(operation, keys, unpack(args, first, last)))
     end
