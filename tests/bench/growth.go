@@ -47,6 +47,7 @@ func growthProbes() []probe {
 		}, "resend records"),
 		grows("A message of 10 MiB", 10<<20, largeOffer, "script that offers it"),
 		grows("10 idle clients", 10, idleCost, "commands a second, per consumer", "commands a second, per lock waiter"),
+		grows("An idle worker over 100 queues", 100, idleWorker, "round trips a second, pings included"),
 		grows("10,000 objects", 10_000, generation, "rgen generate"),
 	}
 }

@@ -43,7 +43,7 @@ func main() {
 	}
 
 	sections := []section{
-		{"One server", "rgen", standalone, slices.Concat(lockRows(), queueRows(), schedulingRows(), mapRows())},
+		{"One server", "rgen", standalone, slices.Concat(lockRows(), queueRows(), schedulingRows(), workerRows(), mapRows())},
 		{"Other objects", "rgen", standalone, slices.Concat(lockFamilyRows(), limitRows(), jobRows(), collectionRows(), cacheRows())},
 		{"Cluster", "rgen", cluster, slices.Concat(lockRows(), queueRows())},
 		{"One replica", "rgen", replicated, replicaRows()},
