@@ -184,6 +184,9 @@ func (p *Pool) fetch(ctx context.Context) {
 	timer, out := time.NewTimer(notify.Fallback), round{calls: map[*script.Sender][]*script.Call{}}
 	defer timer.Stop()
 	for tickAt := time.Now().Add(notify.Fallback); ctx.Err() == nil; {
+		if p.takers != nil {
+			gather(p.takers.count)
+		}
 		now := time.Now()
 		tick := !now.Before(tickAt)
 		if tick {

@@ -112,7 +112,7 @@ func (l *Lease) settle(ctx context.Context, verb string, s *settlement) error {
 	err := l.stop(s)
 	if err == nil {
 		var reply string
-		reply, err = o.SendDetached(ctx, l.call(s))
+		reply, err = l.settling.send(ctx, o, l.call(s))
 		err = l.confirmed(s, reply, err)
 	}
 	err = o.Fail(verb, err)

@@ -29,7 +29,8 @@ type claim struct {
 	sent   time.Time // no later than the start of the leases
 
 	received time.Time
-	now      int64 // Redis's clock
+	now      int64      // Redis's clock
+	settling *gathering // nil unless it has served several callers of Take
 }
 
 // claimer makes one claim after another of a queue.

@@ -237,6 +237,13 @@ func (all *lines) leave(key lineKey, p *Pool) {
 	}
 }
 
+// count returns how many wait. It takes mu.
+func (ts *takers) count() int {
+	ts.pool.mu.Lock()
+	defer ts.pool.mu.Unlock()
+	return len(ts.waiting)
+}
+
 // remove takes some takers out of the line, with their slots.
 func (ts *takers) remove(from, to int) {
 	p := ts.pool
@@ -249,6 +256,9 @@ func (ts *takers) remove(from, to int) {
 // serve hands out messages, and gives back those whose takers have left.
 func (ts *takers) serve(c *claim, messages []queuestore.Claimed) {
 	n := min(len(messages), len(ts.waiting))
+	if n > 1 {
+		c.settling = new(gathering)
+	}
 	for i, t := range ts.waiting[:n] {
 		t.lease = newLease(t.values, c, messages[i], watchdog.Enclosing(t.values))
 		close(t.served)

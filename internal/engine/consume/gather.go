@@ -1,0 +1,61 @@
+package consume
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/script"
+)
+
+// Callers of Take that one reply has woken tend to make their next calls together. If the first to run sent
+// its call at once, it would pay for a whole script. So it lets the others run first, which saves Redis a third.
+
+// gather yields for as long as count keeps growing.
+func gather(count func() int) {
+	for before, n := 0, count(); before < n; before, n = n, count() {
+		runtime.Gosched()
+	}
+}
+
+// gathering holds the calls that settle the messages of one claim.
+type gathering struct {
+	mu    sync.Mutex
+	calls []*script.Call
+}
+
+// send is core.Object.SendDetached, together with the like calls that are about to be made.
+func (g *gathering) send(ctx context.Context, o *core.Object, call *script.Call) (string, error) {
+	if g == nil {
+		return o.SendDetached(ctx, call)
+	}
+	done := make(chan struct{})
+	var (
+		reply string
+		err   error
+	)
+	call.WithValues(ctx).Then(func(r string, e error) {
+		reply, err = r, e
+		close(done)
+	})
+	if g.add(call) == 1 {
+		gather(func() int { return g.add() })
+		g.mu.Lock()
+		calls := g.calls
+		g.calls = nil
+		g.mu.Unlock()
+		o.Client.Sender().Start(calls...)
+	}
+	if late := core.WaitBriefly(ctx, done); late != nil {
+		return "", late
+	}
+	return reply, err
+}
+
+func (g *gathering) add(calls ...*script.Call) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.calls = append(g.calls, calls...)
+	return len(g.calls)
+}
