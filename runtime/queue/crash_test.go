@@ -68,7 +68,8 @@ func TestASuspectWaitsForAllOfItsStoreAndHoldsItUp(t *testing.T) {
 			must(neighbour.Take(t.ctx))
 			return inside.Load()
 		})
-		t.awaitCounts(neighbour, queue.Stats{Leased: 1})
+		t.equal(len(must(neighbour.PollN(t.ctx, 1))), 0)
+		t.equal(t.counts(neighbour), queue.Stats{Ready: 1}) // a crash now would not even cost it an attempt
 		close(finish)
 		t.equal(await(t, after), int32(0))
 		t.ok(stop())

@@ -84,9 +84,9 @@ func TestAStopLetsHandlersFinishAndThenEndsThem(t *testing.T) {
 				<-stopping
 				return nil
 			}
-			<-ctx.Done()
+			<-d.Context().Done()
 			causes <- context.Cause(ctx)
-			return ctx.Err()
+			return queue.RetryAfter(ctx.Err(), 0)
 		}
 		w := worker.New(worker.Concurrency(2), worker.Grace(10*time.Millisecond))
 		worker.Consume(w, q, handler)

@@ -63,7 +63,9 @@ func (a *acker) flush(now time.Time) (calls []*script.Call) {
 func (a *acker) track(l *Lease, s *settlement) *script.Call {
 	sub, toHead := a.sub, !s.ack && s.ToItsPlace()
 	if toHead {
-		sub.returning++
+		if sub.returning++; sub.returning == 1 {
+			sub.returningSince = time.Now()
+		}
 	}
 	return a.then(l.call(s), func(reply string, err error) {
 		if reportUnsettled(l.queue, l.confirmed(s, reply, err)); toHead {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/script"
@@ -23,6 +25,21 @@ func gather(count func() int) {
 type gathering struct {
 	mu    sync.Mutex
 	calls []*script.Call
+	last  *lastAcks
+}
+
+// lastAcks is the latest of a client's gatherings to have been sent.
+type lastAcks struct{ confirmed atomic.Pointer[chan struct{}] }
+
+// await waits a moment for it. Those who sent it are likely to take again, and can then share the next
+// claim, where otherwise two groups would each pay for their own for ever.
+func (l *lastAcks) await() {
+	if confirmed := l.confirmed.Swap(nil); confirmed != nil {
+		select {
+		case <-*confirmed:
+		case <-time.After(ackDelay):
+		}
+	}
 }
 
 // send is core.Object.SendDetached, together with the like calls that are about to be made.
@@ -45,6 +62,9 @@ func (g *gathering) send(ctx context.Context, o *core.Object, call *script.Call)
 		calls := g.calls
 		g.calls = nil
 		g.mu.Unlock()
+		confirmed := make(chan struct{})
+		defer close(confirmed)
+		g.last.confirmed.Store(&confirmed)
 		o.Client.Sender().Start(calls...)
 	}
 	if late := core.WaitBriefly(ctx, done); late != nil {

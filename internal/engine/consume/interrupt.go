@@ -75,12 +75,15 @@ func (l *Lease) overdue() bool {
 // abort acts on Redis's word that the message has been aborted.
 func (l *Lease) abort() {
 	if l.abortedAt.CompareAndSwap(nil, new(time.Now())) {
-		l.watch.Context().(*watchdog.Context).Cancel(queuestore.ErrAborted)
+		l.cancel(queuestore.ErrAborted)
 		if handler := l.handler.Load(); handler != nil {
 			handler.Cancel(queuestore.ErrAborted)
 		}
 	}
 }
+
+// cancel ends the delivery's context, but not its lease.
+func (l *Lease) cancel(cause error) { l.watch.Context().(*watchdog.Context).Cancel(cause) }
 
 // askIfAborted renews the lease out of turn, for the reply.
 func (l *Lease) askIfAborted() {

@@ -96,6 +96,10 @@ func (l *Lease) open(ctx context.Context, f *Feed) (*settlement, error) {
 		return &settlement{Return: queuestore.Return{Dead: true, Reason: queuestore.CrashReason}}, nil
 	case undecodable != nil:
 		return l.failure(&Mark{Cause: undecodable, Dead: true}), nil
+	case l.own.MaxAttempts == 1 && l.queue.MaxAttempts != 1: // it may have been claimed ahead, so a crash alone shows no start
+		if err := l.noteFinal(ctx, true); err != nil {
+			return released, err
+		}
 	}
 	return nil, nil
 }

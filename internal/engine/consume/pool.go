@@ -185,6 +185,7 @@ func (p *Pool) fetch(ctx context.Context) {
 	defer timer.Stop()
 	for tickAt := time.Now().Add(notify.Fallback); ctx.Err() == nil; {
 		if p.takers != nil {
+			p.takers.lastAcks.await()
 			gather(p.takers.count)
 		}
 		now := time.Now()

@@ -48,13 +48,15 @@ type subscription struct {
 	unstarted int      // of those
 	pass      float64  // its place in the order of turns; see Pool.choose
 
-	handled   int // messages
-	pace      pace
-	roundTrip time.Duration
-	lowWater  int // with more messages ready than this, there is no need to claim
-	crashing  int // messages in hand that have crashed more than once
-	returning int // messages on their way to the head of the queue, where they must be before the next claim
-	rewinds   int // how often messages have gone back to the head
+	handled        int // messages
+	pace           pace
+	roundTrip      time.Duration
+	lowWater       int // with more messages ready than this, there is no need to claim
+	crashing       int // messages in hand that have crashed more than once
+	returning      int // messages on their way to the head of the queue, where they must be before the next claim
+	returningSince time.Time
+	groupSize      int // what the latest message may share its attempt with
+	rewinds        int // how often messages have gone back to the head
 }
 
 // pace counts the messages that were finished in the last one or two periods.
@@ -75,7 +77,7 @@ func (p *pace) recent(now time.Time, period time.Duration) int {
 
 func newSubscription(p *Pool, config Subscription) *subscription {
 	q := config.Feed.Queue
-	s := &subscription{Subscription: config, pool: p, gate: gateOf(q.Object.Client)}
+	s := &subscription{Subscription: config, pool: p, groupSize: config.Size, gate: gateOf(q.Object.Client)}
 	s.sources, s.acker.sub = []*source{newSource(s, q)}, s
 	switch {
 	case !q.MayClaimAhead():
@@ -94,6 +96,9 @@ func (s *subscription) late(r *request) time.Time { return r.sent.Add(max(lateAf
 
 // expects reports whether a claim may soon bring messages.
 func (s *subscription) expects(now time.Time) bool {
+	if s.gate.shut.Load() || s.returning > 0 && now.After(s.returningSince.Add(max(lateAfter, 4*s.roundTrip))) {
+		return false
+	}
 	return slices.ContainsFunc(s.sources, func(src *source) bool {
 		return src.due(now) && (src.claiming == nil || !s.pool.several || now.Before(s.late(src.claiming)))
 	})
@@ -134,6 +139,9 @@ func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Tim
 		if at.Before(wake) {
 			wake = at
 		}
+	}
+	if s.gate.shut.Load() || s.returning > 0 {
+		soon(now.Add(lateAfter))
 	}
 	want, free := s.claimSize(now)
 	if s.Ahead == 0 && want > 0 && s.unstarted > 0 {
@@ -182,12 +190,16 @@ func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Tim
 
 // claimSize says how many messages to claim, and how many of them can start at once.
 func (s *subscription) claimSize(now time.Time) (want, free int) {
-	free = s.held*s.Size - len(s.ready)
+	size := s.groupSize
+	if len(s.ready) > 0 {
+		size = s.groupLimit(s.ready[0])
+	}
+	free = s.held*size - len(s.ready)
 	ahead := min(s.Ahead, s.pace.recent(now, min(max(aheadPeriod, 2*s.roundTrip), queuestore.StaleAfter/4)))
 	if s.crashing > 0 {
 		ahead = 0 // if one of them kills the process, those claimed ahead lose an attempt
 	}
-	if s.lowWater = ahead / 2; s.returning > 0 || free <= 0 && free+ahead < ahead/2 {
+	if s.lowWater = ahead / 2; s.returning > 0 || s.gate.shut.Load() || free <= 0 && free+ahead < ahead/2 {
 		return 0, 0
 	}
 	return free + ahead, max(free, 0)
@@ -242,6 +254,10 @@ func (s *subscription) accept(ctx context.Context, src *source, r *request, repl
 	}
 	for _, l := range leases {
 		s.count(l, +1)
+		s.groupSize = s.groupLimit(l)
+	}
+	if len(leases) < r.want {
+		s.groupSize = s.Size // it has run dry, and the next will be new
 	}
 	if s.ready = append(s.ready, leases...); len(leases) > 0 && (s.rewinds != r.rewinds || ctx.Err() != nil) {
 		s.start(s.giveBack()...)

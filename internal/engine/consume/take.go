@@ -22,7 +22,7 @@ func Poll(ctx context.Context, f *Feed, verb string, n int) (leases []*Lease, er
 		if n < 1 {
 			return fmt.Errorf("cannot take %d messages", n)
 		}
-		for from := (claimer{queue: f.Queue}); ; {
+		for from, gate := (claimer{queue: f.Queue}), gateOf(f.Queue.Object.Client); !gate.shut.Load(); {
 			reply, c, err := from.send(observed, n)
 			if err != nil {
 				return err
@@ -35,6 +35,7 @@ func Poll(ctx context.Context, f *Feed, verb string, n int) (leases []*Lease, er
 				return err
 			}
 		}
+		return nil
 	})
 	return leases, err
 }
@@ -86,16 +87,13 @@ func handOver(ctx context.Context, f *Feed, leases []*Lease) (opened []*Lease, e
 	)
 	for _, l := range leases {
 		verdict := released
-		if err == nil && !full {
-			verdict, err = l.open(ctx, f)
-		}
-		if full = full || verdict == nil && len(opened) > 0 && l.suspect(); verdict == nil && !full {
-			if err = l.admit(ctx, client); err == nil {
+		if full = full || len(opened) > 0 && l.suspect(); err == nil && !full {
+			if verdict, err = l.handOver(ctx, f); verdict == nil {
 				opened, full = append(opened, l), l.suspect()
 				continue
 			}
 		}
-		if verdict = cmp.Or(verdict, released); l.stop(verdict) == nil {
+		if l.stop(verdict) == nil {
 			if done == nil {
 				done = make(chan struct{}, len(leases))
 			}
@@ -109,7 +107,10 @@ func handOver(ctx context.Context, f *Feed, leases []*Lease) (opened []*Lease, e
 		client.Sender().Start(rejected...)
 	}
 	for range rejected {
-		_ = await(ctx, done) // the calls go out in any case
+		select {
+		case <-done:
+		case <-ctx.Done(): // the calls go out in any case
+		}
 	}
 	if len(opened) > 0 {
 		return opened, nil
@@ -117,23 +118,32 @@ func handOver(ctx context.Context, f *Feed, leases []*Lease) (opened []*Lease, e
 	return nil, err
 }
 
-// admit starts a message for a caller that settles it by hand.
-func (l *Lease) admit(ctx context.Context, c *core.Client) error {
+// handOver starts a message for a caller that settles it by hand, or else returns what is to become of it.
+func (l *Lease) handOver(ctx context.Context, f *Feed) (verdict *settlement, err error) {
 	l.admission = new(admission)
-	err := gateOf(c).admit(ctx, l, l.admission)
-	if err == nil {
+	if err = gateOf(l.queue.Object.Client).admit(ctx, l, l.admission); err == nil {
+		verdict, err = l.open(ctx, f)
+	}
+	if err == nil && verdict == nil {
 		err = l.start(watchdog.Caller)
 	}
-	if err != nil || !l.watch.Live() { // a loss until now has not seen that the caller has it
+	if err = cmp.Or(l.watch.Lost(), err); err != nil {
+		verdict = released
+	}
+	if verdict != nil {
 		l.admission.leave()
 	}
-	return cmp.Or(l.watch.Lost(), err)
+	if errors.Is(err, errShut) {
+		err = nil
+	}
+	return verdict, err
 }
 
 // lines are the pools of one client that serve callers of Take. A queue has one while any of them wait.
 type lines struct {
-	mu    sync.Mutex
-	pools map[lineKey]*Pool
+	mu       sync.Mutex
+	pools    map[lineKey]*Pool
+	lastAcks lastAcks
 }
 
 // lineKey is what handles must have in common to share a claim.
@@ -149,9 +159,10 @@ func linesOf(c *core.Client) *lines {
 // takers are the callers of Take that a pool serves, in order of arrival. Each is one of its slots. They are
 // guarded by its mu.
 type takers struct {
-	pool    *Pool
-	waiting []*taker
-	present int // with those that have been served, but have not left; guarded by lines.mu
+	pool     *Pool
+	lastAcks *lastAcks
+	waiting  []*taker
+	present  int // with those that have been served, but have not left; guarded by lines.mu
 }
 
 type taker struct {
@@ -201,7 +212,7 @@ func (all *lines) join(ctx context.Context, key lineKey, f *Feed, t *taker) *Poo
 	p, running := all.pools[key]
 	if !running {
 		p = newPool(0)
-		p.takers, all.pools[key] = &takers{pool: p}, p
+		p.takers, all.pools[key] = &takers{pool: p, lastAcks: &all.lastAcks}, p
 		p.add(Subscription{Feed: f, Weight: 1, Size: 1}).Limit = math.MaxInt
 		p.fetching, p.stop = context.WithCancel(context.WithoutCancel(ctx))
 	}
@@ -257,7 +268,7 @@ func (ts *takers) remove(from, to int) {
 func (ts *takers) serve(c *claim, messages []queuestore.Claimed) {
 	n := min(len(messages), len(ts.waiting))
 	if n > 1 {
-		c.settling = new(gathering)
+		c.settling = &gathering{last: ts.lastAcks}
 	}
 	for i, t := range ts.waiting[:n] {
 		t.lease = newLease(t.values, c, messages[i], watchdog.Enclosing(t.values))

@@ -113,6 +113,9 @@ func (p *Pool) interrupt(s *subscription, cause error) {
 				w.handler.Cancel(cause)
 			}
 			w.mu.Unlock()
+			for _, l := range w.group {
+				l.cancel(cause)
+			}
 		}
 	}
 }
@@ -146,7 +149,7 @@ func (p *Pool) run(w *worker) {
 		failure  = errGoexit
 	)
 	defer func() {
-		w.admission.leave()
+		defer w.admission.leave()
 		stopped := errors.Is(w.done(), ErrStopped)
 		for i, l := range w.group {
 			if verdicts[i] == nil && l.settled.Load() == nil {
@@ -162,26 +165,17 @@ func (p *Pool) run(w *worker) {
 
 // prepare returns the messages of a task that the handler can have, and gives the others their verdicts.
 func (p *Pool) prepare(w *worker, verdicts []*settlement) (opened []*Lease) {
-	s, admitted := w.sub, false
+	s := w.sub
 	o := &s.Feed.Queue.Object
-	w.admission.left.Store(true)
+	// Close ends the leases a moment later than it begins. Opening a message may be what kills the process.
+	admitted := o.Client.Closing().Err() == nil && s.gate.admit(p.fetching, w.group[0], &w.admission) == nil
 	for i, l := range w.group {
 		var err error
-		if l.watch.Context().Err() != nil || o.Client.Closing().Err() != nil { // Close ends the leases a moment later
+		if !admitted || l.watch.Context().Err() != nil {
 			verdicts[i] = released
-			continue
-		}
-		if verdicts[i], err = l.open(l.watch.Context(), s.Feed); verdicts[i] != nil {
-			if err != nil {
-				o.Warn("a message was given back", err)
-			}
-			continue
-		}
-		if !admitted {
-			err = s.gate.admit(p.fetching, l, &w.admission)
-			admitted = err == nil
-		}
-		if err != nil || l.start(watchdog.Function) != nil {
+		} else if verdicts[i], err = l.open(l.watch.Context(), s.Feed); err != nil {
+			o.Warn("a message was given back", err)
+		} else if verdicts[i] == nil && l.start(watchdog.Function) != nil {
 			verdicts[i] = released
 		}
 	}
@@ -242,7 +236,8 @@ func (l *Lease) verdict(returned error, shared, stopped bool) *settlement {
 		return interrupted
 	default:
 		s := l.failure(failure)
-		s.Dead = s.Dead && !shared
+		spared := stopped && l.timedOut() == nil && !markOf(failure).Dead
+		s.Dead = s.Dead && !shared && !spared
 		return s
 	}
 }
@@ -291,7 +286,6 @@ func (p *Pool) finish(w *worker, verdicts []*settlement) {
 	s.handled += len(w.group)
 	s.pace.finished += len(w.group)
 	first := len(s.acker.finished) <= len(w.group)
-	clear(w.group)
 	w.task, s.running, p.used = task{}, s.running-1, p.used-1
 	made := p.dispatch(now)
 	if p.wakeWorkers(made - 1); made == 0 || first || len(s.ready) <= s.lowWater || p.low(made) {

@@ -73,7 +73,7 @@ func (q *Queue) Return(ticket string, m *Claimed, r Return) *script.Call {
 	case r.Behind:
 		when = "behind" + After(max(r.Delay, 1))
 	}
-	if m.Crashed && !r.Counted && !r.Dead {
+	if m.Crashed && !r.Counted && r.ToItsPlace() {
 		attempts += "!"
 	}
 	keys, settings := q.width(upToDead)

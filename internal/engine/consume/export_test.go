@@ -1,0 +1,4 @@
+package consume
+
+// AlonePatience lets a test shorten it.
+var AlonePatience = &alonePatience
