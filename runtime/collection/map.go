@@ -5,6 +5,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/cache"
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
@@ -42,7 +43,7 @@ func (m Map[K, V]) entry(key K) *entry[V] { return new(m.entryValue(key)) }
 // entryValue is entry for Get, which keeps it on the stack: a hit in the local cache costs little else.
 func (m *Map[K, V]) entryValue(key K) entry[V] {
 	field, err := member(&m.object, key)
-	return entry[V]{m.object, m.config, field, err}
+	return entry[V]{*m.object.holding(field), m.config, field, err}
 }
 
 // Get returns the value of a key, and whether it has one.
@@ -68,19 +69,19 @@ func (m Map[K, V]) Put(ctx context.Context, key K, value V, opts ...Expiry) erro
 			return err
 		}
 		args[0] = len(args) - 1
-		return m.putEntries(ctx, args)
+		return putEntries(ctx, m.object.holding(args[1].(string)), args)
 	})
 }
 
 // putEntries sends the arguments of map_put.lua.
-func (m Map[K, V]) putEntries(ctx context.Context, args []any) error {
-	step, err := m.object.announced(ctx, m.object.step(mapPutOp, args...))
+func putEntries(ctx context.Context, o *object, args []any) error {
+	step, err := o.announced(ctx, o.step(mapPutOp, args...))
 	if err != nil {
 		return err
 	}
-	_, err = m.object.Send(ctx, script.Joinable(step, 1))
-	for i := 1; m.object.cache != nil && i < len(args); i += args[0].(int) {
-		m.object.forget(args[i].(string))
+	_, err = o.Send(ctx, script.Joinable(step, 1))
+	for i := 1; o.cache != nil && i < len(args); i += args[0].(int) {
+		o.forget(args[i].(string))
 	}
 	return err
 }
@@ -152,8 +153,10 @@ func (m Map[K, V]) TTL(ctx context.Context, key K) (left time.Duration, ok bool,
 // Len returns the number of entries.
 func (m Map[K, V]) Len(ctx context.Context) (int, error) {
 	return call(ctx, &m.object, "Len", func(ctx context.Context) (int, error) {
-		reply, err := m.object.send(ctx, timedRead(&m.object, mapLenOp))
-		return int(script.Int(reply)), err
+		return m.object.sumAcross(func(p *object) (int, error) {
+			reply, err := p.send(ctx, timedRead(p, mapLenOp))
+			return int(script.Int(reply)), err
+		})
 	})
 }
 
@@ -168,9 +171,10 @@ func (m Map[K, V]) PutAll(ctx context.Context, entries map[K]V, opts ...Expiry) 
 			}
 		}
 		width := len(args) / max(len(entries), 1)
-		return inChunks(args, width, func(chunk []any) error {
-			return m.putEntries(ctx, append([]any{width}, chunk...))
+		_, err = m.object.inShares(args, width, func(p *object, chunk []any) (int, error) {
+			return 0, putEntries(ctx, p, append([]any{width}, chunk...))
 		})
+		return err
 	})
 }
 
@@ -185,7 +189,9 @@ func (m Map[K, V]) GetAll(ctx context.Context, keys ...K) (map[K]V, error) {
 				return nil, err
 			}
 		}
-		values, err := lookUpFields(ctx, &m.object, fields)
+		values, err := readShares(&m.object, fields, func(p *object, fields []string) ([]cache.Value, error) {
+			return lookUpFields(ctx, p, fields)
+		})
 		found := make(map[K]V, len(keys))
 		for i := 0; i < len(values) && err == nil; i++ {
 			if values[i].Present {
@@ -202,11 +208,11 @@ func (m Map[K, V]) GetAll(ctx context.Context, keys ...K) (map[K]V, error) {
 // An entry that cannot be decoded is yielded as a codec.ErrDecode, with its Key if that is readable,
 // and the iteration can go on. Any other error is the last thing yielded.
 func (m Map[K, V]) All(ctx context.Context) iter.Seq2[Entry[K, V], error] {
-	page := func(ctx context.Context, c *scanCursor) ([]storedEntry, bool, error) {
-		entries, err := scanMap(ctx, &m.object, c)
-		return entries, c.at != 0, err
+	page := func(ctx context.Context, c *partitionCursor) ([]storedEntry, bool, error) {
+		entries, err := scanMap(ctx, m.object.partition(c.partition), &c.scanCursor)
+		return entries, c.more(&m.object), err
 	}
-	return iterate(ctx, m.object, "All", scanCursor{}, page, func(stored storedEntry) (e Entry[K, V], err error) {
+	return iterate(ctx, m.object, "All", partitionCursor{}, page, func(stored storedEntry) (e Entry[K, V], err error) {
 		if e.Key, err = parseMember[K](stored.field); err == nil {
 			e.Value, err = m.decode(stored)
 		}
@@ -240,7 +246,10 @@ func (m Map[K, V]) Clear(ctx context.Context) error {
 func (m Map[K, V]) changeAll(ctx context.Context, verb string, step script.Step, err error) error {
 	return m.object.Do(ctx, verb, func(ctx context.Context) error {
 		if err == nil {
-			_, err = m.object.change(ctx, step)
+			_, err = m.object.sumAcross(func(p *object) (int, error) {
+				_, err := p.change(ctx, p.step(step.Op, step.Args...))
+				return 0, err
+			})
 		}
 		return err
 	})

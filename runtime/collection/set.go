@@ -2,6 +2,7 @@ package collection
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -28,7 +29,11 @@ type Set[V any] struct{ object object }
 
 // NewSet returns the handle of a set. It does not contact Redis.
 func NewSet[V any](c *runtime.Client, name runtime.Name, config SetConfig) Set[V] {
-	return Set[V]{newObject(c, keyspace.Set, name).withTTL(config.TTL)}
+	o := newObject(c, keyspace.Set, name).withTTL(config.TTL)
+	if o.Partitions > 0 && config.TTL != 0 {
+		o.Err = errors.New("a set with partitions cannot have a TTL, as they would expire at different times")
+	}
+	return Set[V]{o}
 }
 
 // Add makes value a member, and reports whether it was not one before.
@@ -56,17 +61,14 @@ func (s Set[V]) RemoveAll(ctx context.Context, values ...V) (removed int, err er
 
 // changeMembers is a whole call that runs a command on members, and sums its answers.
 func changeMembers[V any](ctx context.Context, o *object, verb string, op *script.Op, command string, values ...V) (int, error) {
-	return call(ctx, o, verb, func(ctx context.Context) (changed int, err error) {
+	return call(ctx, o, verb, func(ctx context.Context) (int, error) {
 		args, err := members(o, values)
 		if err != nil {
 			return 0, err
 		}
-		err = inChunks(args, 1, func(chunk []any) error {
-			n, err := o.command(ctx, op, len(chunk), command, chunk...)
-			changed += n
-			return err
+		return o.inShares(args, 1, func(p *object, chunk []any) (int, error) {
+			return p.command(ctx, op, len(chunk), command, chunk...)
 		})
-		return changed, err
 	})
 }
 
@@ -77,38 +79,59 @@ func (s Set[V]) Contains(ctx context.Context, value V) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		is := redis.NewBoolCmd(ctx, "sismember", s.object.Key, text)
-		err = s.object.read(ctx, is)
+		p := s.object.holding(text)
+		is := redis.NewBoolCmd(ctx, "sismember", p.Key, text)
+		err = p.read(ctx, is)
 		return err == nil && is.Val(), err
 	})
 }
 
 // Len returns the number of members.
 func (s Set[V]) Len(ctx context.Context) (int, error) {
-	n, err := s.object.count(ctx, "Len", "scard")
-	return int(n), err
+	return call(ctx, &s.object, "Len", s.size)
+}
+
+func (s Set[V]) size(ctx context.Context) (int, error) {
+	return s.object.sumAcross(func(p *object) (int, error) {
+		size := redis.NewIntCmd(ctx, "scard", p.Key)
+		if err := p.read(ctx, size); err != nil {
+			return 0, err
+		}
+		return int(size.Val()), nil
+	})
 }
 
 // All yields the members in no order, reading them a page at a time. It promises what [Map.All] does.
 func (s Set[V]) All(ctx context.Context) iter.Seq2[V, error] {
-	return iterate(ctx, s.object, "All", scanCursor{}, func(ctx context.Context, c *scanCursor) ([]string, bool, error) {
-		scan := c.command(ctx, "sscan", s.object.Key)
-		if err := s.object.read(ctx, scan); err != nil {
+	return iterate(ctx, s.object, "All", partitionCursor{}, func(ctx context.Context, c *partitionCursor) ([]string, bool, error) {
+		p := s.object.partition(c.partition)
+		scan := c.command(ctx, "sscan", p.Key)
+		if err := p.read(ctx, scan); err != nil {
 			return nil, false, err
 		}
 		page := slices.DeleteFunc(c.advance(scan), c.repeats)
-		return page, c.at != 0, nil
+		return page, c.more(&s.object), nil
 	}, parseMember[V])
 }
 
 // TTL returns the time until the set expires, or zero if it does not, and whether it has members.
 func (s Set[V]) TTL(ctx context.Context) (left time.Duration, ok bool, err error) {
+	if s.object.Partitions > 0 {
+		n, err := call(ctx, &s.object, "TTL", s.size)
+		return 0, n > 0, err
+	}
 	return s.object.timeLeft(ctx)
 }
 
 // Clear removes all members at once.
 func (s Set[V]) Clear(ctx context.Context) error {
-	return s.object.run(ctx, "Clear", s.object.step(clearOp, "set"))
+	return s.object.Do(ctx, "Clear", func(ctx context.Context) error {
+		_, err := s.object.sumAcross(func(p *object) (int, error) {
+			_, err := p.send(ctx, p.step(clearOp, "set"))
+			return 0, err
+		})
+		return err
+	})
 }
 
 // SetTx adds the writes of a Set to a commit.
@@ -142,5 +165,6 @@ func (t SetTx[V]) Clear() { t.object.join(t.tx, "Clear", t.object.step(clearOp, 
 // joinMemberChange adds a step whose arguments are the ttl, a member, and how to change it.
 func joinMemberChange[V any](o *object, tx *runtime.Tx, verb string, op *script.Op, value V, how ...any) {
 	text, err := member(o, value)
+	o = o.holding(text)
 	o.joinMember(tx, verb, o.writeStep(op, append([]any{text}, how...)...), text, err)
 }

@@ -230,7 +230,7 @@ func TestABatchRefusesBadInputAndAddsNothing(t *testing.T) {
 		"1 to 128 bytes":       {q.Batch("").Add(r.ctx, 1), q.Batch(strings.Repeat("x", 129)).Seal(r.ctx)},
 		"cannot replace":       {b.Add(r.ctx, 1, queue.Replace("a"))},
 		"one id cannot name":   {b.AddAll(r.ctx, upTo(2), nil, queue.ID("a"))},
-		"value 1: an id has":  {b.AddAll(r.ctx, upTo(2), func(n int) string { return strings.Repeat("x", 1-n) })},
+		"value 1: an id has":   {b.AddAll(r.ctx, upTo(2), func(n int) string { return strings.Repeat("x", 1-n) })},
 		"handle has no client": {queue.Batch[int]{}.Seal(r.ctx), errOf(queue.Jobs[int, int]{}.Result(r.ctx, "a")), errOf(queue.Queue[int]{}.Batches().Len(r.ctx))},
 	} {
 		for _, err := range errs {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/runtime"
@@ -33,18 +32,18 @@ func (q Delayed[V]) ScheduleAt(ctx context.Context, value V, due time.Time, opts
 // Cancel removes a message. It returns true only if the message will not be delivered from now on,
 // and false if a consumer holds it or the queue lacks it.
 func (q Delayed[V]) Cancel(ctx context.Context, id string) (bool, error) {
-	return q.store().Found(ctx, "Cancel", q.store().Cancel(id))
+	return q.store().FoundByID(ctx, "Cancel", id, q.store().Cancel(id))
 }
 
 // Reschedule makes a message fall due after a delay from now. It returns false, and changes
 // nothing, if a consumer holds the message or the queue lacks it.
 func (q Delayed[V]) Reschedule(ctx context.Context, id string, delay time.Duration) (bool, error) {
-	return q.store().Found(ctx, "Reschedule", q.store().Reschedule(id, queuestore.After(delay)))
+	return q.store().FoundByID(ctx, "Reschedule", id, q.store().Reschedule(id, queuestore.After(delay)))
 }
 
 // RescheduleAt is Reschedule with a time.
 func (q Delayed[V]) RescheduleAt(ctx context.Context, id string, due time.Time) (bool, error) {
-	return q.store().Found(ctx, "RescheduleAt", q.store().Reschedule(id, queuestore.At(due)))
+	return q.store().FoundByID(ctx, "RescheduleAt", id, q.store().Reschedule(id, queuestore.At(due)))
 }
 
 func (q Delayed[V]) of(params []runtime.Param) Delayed[V] { return Delayed[V]{q.Queue.of(params)} }
@@ -66,14 +65,14 @@ func (t DelayedTx[V]) ScheduleAt(value V, due time.Time, opts ...Option) (id str
 }
 
 // Cancel removes a message. Where Delayed.Cancel would return false, the commit fails with ErrNotFound.
-func (t DelayedTx[V]) Cancel(id string) { t.add("Cancel", t.queue.store().Cancel(id)) }
+func (t DelayedTx[V]) Cancel(id string) { t.add("Cancel", id, t.queue.store().Cancel(id)) }
 
 // Reschedule changes a message's delay. Where Delayed.Reschedule would return false, the commit
 // fails with ErrNotFound.
 func (t DelayedTx[V]) Reschedule(id string, delay time.Duration) {
-	t.add("Reschedule", t.queue.store().Reschedule(id, queuestore.After(delay)))
+	t.add("Reschedule", id, t.queue.store().Reschedule(id, queuestore.After(delay)))
 }
 
-func (t DelayedTx[V]) add(verb string, step script.Step) {
-	t.tx.Add(core.TxStep{Object: t.queue.store().Object, Verb: verb, Step: step, Explain: queuestore.Explain}, nil)
+func (t DelayedTx[V]) add(verb, id string, step script.Step) {
+	t.tx.Add(t.queue.store().StageByID(verb, id, step), nil)
 }

@@ -80,7 +80,7 @@ func (q Queue[V]) Peek(ctx context.Context, state State) iter.Seq2[Job[V], error
 // succeed and it is not tried again. The context of a running handler ends with ErrAborted. It returns
 // false if the job has ended or been aborted already.
 func (q Queue[V]) Abort(ctx context.Context, id string) (bool, error) {
-	return q.store().Found(ctx, "Abort", q.store().Abort(id))
+	return q.store().FoundByID(ctx, "Abort", id, q.store().Abort(id))
 }
 
 func (q Queue[V]) job(s queuestore.Job) Job[V] {

@@ -132,6 +132,7 @@ func (q Queue[V]) offer(ctx context.Context, verb string, when queuestore.When, 
 func (t Tx[V]) stage(verb string, when queuestore.When, value V, opts []Option) (id string) {
 	o := configure(opts)
 	m, err := t.queue.encode(value, when, &o)
-	t.tx.Add(t.queue.store().Stage(verb, queuestore.Offer{Taken: o.taken}, m), err)
-	return m.ID
+	store, how := t.queue.store(), queuestore.Offer{Taken: o.taken}
+	t.tx.Add(store.Stage(verb, how, m), err)
+	return store.StagedID(how, &m)
 }

@@ -63,15 +63,16 @@ func (a *acker) flush(now time.Time) (calls []*script.Call) {
 func (a *acker) track(l *Lease, s *settlement) *script.Call {
 	sub, toHead := a.sub, !s.ack && s.ToItsPlace()
 	if toHead {
-		if sub.returning++; sub.returning == 1 {
-			sub.returningSince = time.Now()
+		src := sub.sourceOf(l)
+		if src.returning++; src.returning == 1 {
+			src.returningSince = time.Now()
 		}
 	}
 	return a.then(l.call(s), func(reply string, err error) {
 		if reportUnsettled(l.queue, l.confirmed(s, reply, err)); toHead {
 			sub.pool.mu.Lock()
 			defer sub.pool.mu.Unlock()
-			sub.returning--
+			sub.sourceOf(l).returning--
 			sub.sourceOf(l).Subscribed() // whatever pub/sub does
 		}
 	})

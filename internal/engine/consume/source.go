@@ -92,7 +92,11 @@ type source struct {
 	claimAt    time.Time     // when the queue may have something
 	listed     bool          // Redis may have it among the idle clients
 	worked     bool          // a claim has succeeded
+	backlog    bool          // the last claim left messages behind
 	retryPause time.Duration // after the last claim, if that failed
+
+	returning      int // messages on their way to the head of the queue, where they must be before the next claim
+	returningSince time.Time
 
 	listening bool // only the pool's own goroutine knows
 }
@@ -142,7 +146,7 @@ func (s *source) answered(r *request, reply queuestore.ClaimReply) {
 		s.paused.Store(reply.Paused) // the reply is newer than that notice
 	}
 	s.claimAt, s.listed = r.received.Add(again), reply.Role != queuestore.Unlisted || reply.Paused
-	s.worked, s.retryPause = true, 0
+	s.worked, s.backlog, s.retryPause = true, reply.Again == 0, 0
 }
 
 // retryLater reports whether a consumer goes on after a failed claim, and sets when.
@@ -161,7 +165,7 @@ func (s *source) retryLater(err error) bool {
 func (s *source) listen() {
 	if hub := s.queue.Object.Client.Hub(); !s.listening {
 		s.listening = true
-		if hub.Listen(s.queue.WakeChannel(), s); s.sub.Handle != nil {
+		if hub.ListenTo(s.queue.WakeChannel(), s); s.sub.Handle != nil {
 			hub.Listen(s.queue.AbortChannel(), &s.aborts)
 		}
 	}
@@ -170,7 +174,7 @@ func (s *source) listen() {
 // forget ends what listen began.
 func (s *source) forget() {
 	if hub := s.queue.Object.Client.Hub(); s.listening {
-		hub.Forget(s.queue.WakeChannel(), s)
+		hub.Forget(s.queue.WakeChannel().Name, s)
 		hub.Forget(s.queue.AbortChannel(), &s.aborts)
 	}
 }

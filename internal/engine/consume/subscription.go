@@ -37,7 +37,8 @@ type subscription struct {
 	Subscription
 	pool      *Pool
 	sources   []*source
-	next      int // the source whose turn it is
+	next      int  // the source whose turn it is
+	missed    bool // the last claim found nothing
 	companion Companion
 	gate      *gate
 	acker     acker
@@ -48,15 +49,13 @@ type subscription struct {
 	unstarted int      // of those
 	pass      float64  // its place in the order of turns; see Pool.choose
 
-	handled        int // messages
-	pace           pace
-	roundTrip      time.Duration
-	lowWater       int // with more messages ready than this, there is no need to claim
-	crashing       int // messages in hand that have crashed more than once
-	returning      int // messages on their way to the head of the queue, where they must be before the next claim
-	returningSince time.Time
-	groupSize      int // what the latest message may share its attempt with
-	rewinds        int // how often messages have gone back to the head
+	handled   int // messages
+	pace      pace
+	roundTrip time.Duration
+	lowWater  int // with more messages ready than this, there is no need to claim
+	crashing  int // messages in hand that have crashed more than once
+	groupSize int // what the latest message may share its attempt with
+	rewinds   int // how often messages have gone back to the head
 }
 
 // pace counts the messages that were finished in the last one or two periods.
@@ -78,7 +77,10 @@ func (p *pace) recent(now time.Time, period time.Duration) int {
 func newSubscription(p *Pool, config Subscription) *subscription {
 	q := config.Feed.Queue
 	s := &subscription{Subscription: config, pool: p, groupSize: config.Size, gate: gateOf(q.Object.Client)}
-	s.sources, s.acker.sub = []*source{newSource(s, q)}, s
+	s.acker.sub, s.next = s, q.Turn()
+	for _, stored := range q.Partitions() {
+		s.sources = append(s.sources, newSource(s, stored))
+	}
 	switch {
 	case !q.MayClaimAhead():
 		s.Ahead = 0
@@ -96,11 +98,12 @@ func (s *subscription) late(r *request) time.Time { return r.sent.Add(max(lateAf
 
 // expects reports whether a claim may soon bring messages.
 func (s *subscription) expects(now time.Time) bool {
-	if s.gate.shut.Load() || s.returning > 0 && now.After(s.returningSince.Add(max(lateAfter, 4*s.roundTrip))) {
+	if s.gate.shut.Load() {
 		return false
 	}
 	return slices.ContainsFunc(s.sources, func(src *source) bool {
-		return src.due(now) && (src.claiming == nil || !s.pool.several || now.Before(s.late(src.claiming)))
+		stuck := src.returning > 0 && now.After(src.returningSince.Add(max(lateAfter, 4*s.roundTrip)))
+		return src.due(now) && !stuck && (src.claiming == nil || !s.pool.several || now.Before(s.late(src.claiming)))
 	})
 }
 
@@ -140,7 +143,7 @@ func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Tim
 			wake = at
 		}
 	}
-	if s.gate.shut.Load() || s.returning > 0 {
+	if s.gate.shut.Load() {
 		soon(now.Add(lateAfter))
 	}
 	want, free := s.claimSize(now)
@@ -148,6 +151,9 @@ func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Tim
 		return now.Add(ackDelay / 2) // if those tasks are quick, one claim then serves all their slots
 	}
 	for _, src := range s.sources {
+		if src.returning > 0 {
+			soon(now.Add(lateAfter))
+		}
 		if r := src.claiming; r != nil && r.want > 0 && now.Before(s.late(r)) {
 			if want = 0; s.pool.several {
 				soon(s.late(r))
@@ -155,23 +161,7 @@ func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Tim
 		}
 	}
 
-	var requests []sending
-	for range s.sources {
-		src := s.sources[s.next]
-		s.next = (s.next + 1) % len(s.sources)
-		switch due := src.due(now); {
-		case src.claiming != nil:
-		case due && want > 0:
-			requests, want = append(requests, sending{src, src.request(now, want, free)}), 0
-		case due && src.listed && s.held == 0 && src.retryPause == 0: // it has no slot, so it passes its turn on
-			requests = append(requests, sending{src, src.request(now, 0, 0)})
-		case !due && tick && src.retryPause == 0:
-			requests = append(requests, sending{src, src.request(now, 0, min(s.Limit-s.running, 1))})
-		case !due:
-			soon(src.claimAt)
-		}
-	}
-	s.next = (s.next + len(requests)) % len(s.sources)
+	requests := s.requests(now, tick, want, free, soon)
 	if len(requests) > 0 || len(s.ready)+s.unstarted == 0 || !now.Before(s.acker.flushAt) {
 		out.send(s, s.acker.flush(now)...)
 	}
@@ -188,6 +178,43 @@ func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Tim
 	return wake
 }
 
+// requests shares a claim among the sources, which take turns. One with a backlog gets all that is left, as
+// few large claims cost Redis least. It calls soon with the times at which the others fall due.
+func (s *subscription) requests(now time.Time, tick bool, want, free int, soon func(time.Time)) (requests []sending) {
+	candidates, asked, first := 0, want, s.next
+	for i := 0; asked > 0 && i < len(s.sources); i++ {
+		if src := s.sources[i]; src.claiming == nil && src.due(now) {
+			candidates++
+		}
+	}
+	for i := range s.sources {
+		at := (first + i) % len(s.sources)
+		src := s.sources[at]
+		send := func(want, free int) { requests = append(requests, sending{src, src.request(now, want, free)}) }
+		switch due, spread := src.due(now), len(s.sources) > 1; {
+		case src.claiming != nil:
+		case due && spread && src.retryPause > 0: // its primary may still be down, and must not keep the others waiting
+			send(0, 0)
+		case due && want > 0 && src.returning == 0:
+			share := want
+			if !src.backlog {
+				share = min(want, (asked-1)/max(candidates, 1)+1)
+			}
+			send(share, min(share, free))
+			want, free, s.next = want-share, max(free-share, 0), (at+1)%len(s.sources)
+		case due && spread && !src.worked && s.missed: // one round trip finds the first message, wherever it is
+			send(0, min(s.Limit-s.running, 1))
+		case due && src.listed && s.held == 0 && src.retryPause == 0: // it has no slot, so it passes its turn on
+			send(0, 0)
+		case !due && tick && src.retryPause == 0:
+			send(0, min(s.Limit-s.running, 1))
+		case !due:
+			soon(src.claimAt)
+		}
+	}
+	return requests
+}
+
 // claimSize says how many messages to claim, and how many of them can start at once.
 func (s *subscription) claimSize(now time.Time) (want, free int) {
 	size := s.groupSize
@@ -199,7 +226,7 @@ func (s *subscription) claimSize(now time.Time) (want, free int) {
 	if s.crashing > 0 {
 		ahead = 0 // if one of them kills the process, those claimed ahead lose an attempt
 	}
-	if s.lowWater = ahead / 2; s.returning > 0 || s.gate.shut.Load() || free <= 0 && free+ahead < ahead/2 {
+	if s.lowWater = ahead / 2; s.gate.shut.Load() || free <= 0 && free+ahead < ahead/2 {
 		return 0, 0
 	}
 	return free + ahead, max(free, 0)
@@ -248,7 +275,11 @@ func (s *subscription) accept(ctx context.Context, src *source, r *request, repl
 		return true
 	}
 	src.answered(r, reply)
-	if s.roundTrip = r.received.Sub(r.sent); p.takers != nil {
+	took := r.received.Sub(r.sent)
+	if len(s.sources) > 1 {
+		took = min(took, 2*max(s.roundTrip, lateAfter)) // one that outlasted an outage says nothing of the other primaries
+	}
+	if s.roundTrip, s.missed = took, len(reply.Messages) == 0; p.takers != nil {
 		p.takers.serve(r.claim, reply.Messages)
 		return true
 	}
@@ -299,7 +330,10 @@ func (s *subscription) giveBackStale(now time.Time) {
 }
 
 func (s *subscription) sourceOf(l *Lease) *source {
-	return s.sources[slices.IndexFunc(s.sources, func(src *source) bool { return src.queue == l.queue })]
+	if len(s.sources) == 1 {
+		return s.sources[0]
+	}
+	return s.sources[l.queue.Object.Home-1]
 }
 
 func (s *subscription) start(calls ...*script.Call) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -15,30 +14,6 @@ import (
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/engine/watchdog"
 )
-
-// Poll returns up to n of the messages that are ready.
-func Poll(ctx context.Context, f *Feed, verb string, n int) (leases []*Lease, err error) {
-	err = receive(ctx, f.Queue, verb, func(observed context.Context) error {
-		if n < 1 {
-			return fmt.Errorf("cannot take %d messages", n)
-		}
-		for from, gate := (claimer{queue: f.Queue}), gateOf(f.Queue.Object.Client); !gate.shut.Load(); {
-			reply, c, err := from.send(observed, n)
-			if err != nil {
-				return err
-			}
-			enclosing := watchdog.Enclosing(ctx)
-			for _, m := range reply.Messages {
-				leases = append(leases, newLease(ctx, c, m, enclosing))
-			}
-			if leases, err = handOver(observed, f, leases); err != nil || len(leases) > 0 || reply.Again > 0 {
-				return err
-			}
-		}
-		return nil
-	})
-	return leases, err
-}
 
 // Take waits for the next message.
 func Take(ctx context.Context, f *Feed) (taken *Lease, err error) {

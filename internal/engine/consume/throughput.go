@@ -27,7 +27,7 @@ func (l *Lease) countSettled(done bool) {
 	if !l.seen.Load() {
 		return
 	}
-	o := &l.queue.Object
+	o := &l.queue.Whole().Object
 	counts := core.Attach(o.Client, func() *settledCounts { return new(settledCounts) })
 	counts.mu.Lock()
 	defer counts.mu.Unlock()

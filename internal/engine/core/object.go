@@ -8,7 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/script"
-	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
 // maxKeySize bounds an object's key, which travels with every call and every renewal.
@@ -27,8 +26,6 @@ type Object struct {
 	Home       int // one more than the index of the partition that it is in, or zero
 }
 
-var errSpread = errors.New("the call cannot be made on an object that is spread over partitions")
-
 // NewObject returns the object of a kind and name. It does no I/O.
 func NewObject(c *Client, kind string, name Name) Object {
 	o := Object{Client: c, Kind: kind, Name: name.Object, Key: name.Object}
@@ -45,13 +42,6 @@ func NewObject(c *Client, kind string, name Name) Object {
 		o.Err = fmt.Errorf("%w: its key has %d bytes, and the limit is %d", ErrTooLarge, len(key), maxKeySize)
 	}
 	return o
-}
-
-// Partition returns one partition of an object that is spread.
-func (o *Object) Partition(i int) Object {
-	p := *o
-	p.Key, p.Partitions, p.Home = keyspace.PartitionKey(o.Key, i, o.Partitions), 0, i+1
-	return p
 }
 
 // Check returns the reason why no call can be made on the object.

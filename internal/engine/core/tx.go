@@ -32,6 +32,9 @@ type TxStep struct {
 	// commit, and can see the caller's context.
 	Build func(ctx context.Context) ([]script.Step, error)
 
+	// Floating, in place of all that follows, is for an Object that is spread over partitions.
+	Floating *Floating
+
 	// Explain turns a refusal into the commit's error. It may be nil if the step never refuses.
 	Explain func(script.Refusal) error
 
@@ -138,7 +141,10 @@ func (c *Client) Atomic(ctx context.Context, build func(*Tx)) error {
 func (c *Client) Commit(ctx context.Context, steps ...TxStep) error {
 	committing(steps, +1)
 	defer committing(steps, -1)
-	err := c.commit(ctx, steps)
+	placed, err := inOnePartition(ctx, steps)
+	if err == nil {
+		steps, err = placed, c.commit(ctx, placed)
+	}
 	for i := range steps {
 		if ended := steps[i].Ended; ended != nil {
 			ended(err)

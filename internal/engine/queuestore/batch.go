@@ -82,7 +82,7 @@ func (q *Queue) batchAddStep(o Offer, place string, messages []Message) script.S
 
 // Seal says that the batch gets no more members.
 func (b Batch) Seal(ctx context.Context) error {
-	q := b.Queue
+	q := b.home()
 	return b.Do(ctx, "Seal", func(ctx context.Context) error {
 		if !q.hasBatches() {
 			return errNoBatches
@@ -94,7 +94,7 @@ func (b Batch) Seal(ctx context.Context) error {
 
 // Abort seals the batch, and aborts its members in bounded steps.
 func (b Batch) Abort(ctx context.Context) error {
-	q := b.Queue
+	q := b.home()
 	return b.Do(ctx, "Abort", func(ctx context.Context) (err error) {
 		for cursor := ""; ; {
 			if cursor, err = q.send(ctx, step(batchAbortOp, q.keys, string(q.encoded.wide), b.stored(), cursor)); err != nil || cursor == "" {
@@ -116,7 +116,7 @@ func (b Batch) Status(ctx context.Context) (status BatchStatus, err error) {
 // Wait returns the batch's counts once it has ended.
 func (b Batch) Wait(ctx context.Context) (status BatchStatus, err error) {
 	err = b.Do(ctx, "Wait", func(ctx context.Context) error {
-		return b.Queue.awaitEnd(ctx, batchEnd+b.stored(), func() (bool, error) {
+		return b.home().awaitEnd(ctx, batchEnd+b.stored(), func() (bool, error) {
 			seen, err := b.status(ctx)
 			if seen.Ended {
 				status = seen
@@ -128,17 +128,24 @@ func (b Batch) Wait(ctx context.Context) (status BatchStatus, err error) {
 }
 
 func (b Batch) status(ctx context.Context) (BatchStatus, error) {
-	reply, err := b.Queue.send(ctx, step(batchStatusOp, b.Queue.keys, b.stored()))
+	q := b.home()
+	reply, err := q.send(ctx, step(batchStatusOp, q.keys, b.stored()))
 	if err != nil {
 		return BatchStatus{}, notFound("batch", b.ID, err)
 	}
 	return ParseBatchStatus(reply)
 }
 
+// home returns the stored queue that has the batch.
+func (b Batch) home() *Queue { return b.Queue.PartitionFor(b.ID) }
+
 func (b Batch) stored() string { return keyspace.Escape(b.ID) }
 
 // ListBatches yields the batches that are open, newest first, then those that have ended and are kept.
 func (q *Queue) ListBatches(ctx context.Context) iter.Seq2[BatchStatus, error] {
+	if q.Spread() {
+		return inTurn(q, func(p *Queue) iter.Seq2[BatchStatus, error] { return p.ListBatches(ctx) })
+	}
 	return func(yield func(BatchStatus, error) bool) {
 		for skip, full := 0, true; full; skip += batchPage {
 			reply, err := q.Object.Run(ctx, "ListBatches", step(batchListOp, q.keys, skip, batchPage), nil)

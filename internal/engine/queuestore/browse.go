@@ -13,11 +13,15 @@ var browseOp = script.Load(lua, "queue_browse", script.ReadOnly)
 // browse reads up to count items of an index. It may find fewer, or none, and still have a next page.
 func (q *Queue) browse(ctx context.Context, index, after string, count int, args ...any) (items []string, next string, _ error) {
 	err := q.Object.Do(ctx, "Browse", func(ctx context.Context) error {
-		reply, err := q.send(ctx, step(browseOp, q.keys, append([]any{index, after, min(max(count, 1), MaxPage)}, args...)...))
-		if err == nil {
+		var err error
+		items, next, err = paged(q, after, min(max(count, 1), MaxPage), func(p *Queue, after string, count int) ([]string, string, error) {
+			reply, err := p.send(ctx, step(browseOp, p.keys, append([]any{index, after, count}, args...)...))
+			if err != nil {
+				return nil, "", err
+			}
 			fields := script.Fields(reply)
-			next, items = fields[0], fields[1:]
-		}
+			return fields[1:], fields[0], nil
+		})
 		return err
 	})
 	return items, next, err
@@ -30,7 +34,7 @@ func (q *Queue) EndedIDs(ctx context.Context, after string, count int) (ids []st
 
 // MemberIDs returns a page of the ids that the batch has had, in the order of their bytes.
 func (b Batch) MemberIDs(ctx context.Context, after string, count int) (ids []string, next string, _ error) {
-	return b.Queue.browse(ctx, "members", after, count, b.stored())
+	return b.home().browse(ctx, "members", after, count, b.stored())
 }
 
 // NewestBatches returns a page of batches: the open ones and then the ended ones, each newest first.

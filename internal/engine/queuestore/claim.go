@@ -151,7 +151,7 @@ func (q *Queue) GiveBack(ticket string, messages []Claimed) {
 // LeaveIdle returns the call that takes a waiter off the list, and passes its turn on. If that fails,
 // the others find out within a second.
 func (q *Queue) LeaveIdle(waiter string) *script.Call {
-	return script.Run(step(leaveIdleOp, []string{q.idleKey()}, q.WakeChannel(), waiter)).NoRetry()
+	return script.Run(step(leaveIdleOp, []string{q.idleKey()}, q.WakeChannel().Name, waiter)).NoRetry()
 }
 
 // ParseWakeup reads a message on the WakeChannel. It is for one waiter if it has a name, and else for the watcher.

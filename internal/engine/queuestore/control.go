@@ -2,6 +2,7 @@ package queuestore
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/script"
@@ -17,7 +18,7 @@ var (
 	pauseOp      = script.Load(lua, "queue_pause", script.WritesWhenFull)
 )
 
-// Cancel returns the step that removes a waiting message. See Found.
+// Cancel returns the step that removes a waiting message. See FoundByID and StageByID.
 func (q *Queue) Cancel(id string) script.Step {
 	return step(cancelOp, q.keys, string(q.encoded.wide), id)
 }
@@ -39,13 +40,16 @@ func (q *Queue) Pause(ctx context.Context) error { return q.setPaused(ctx, "Paus
 func (q *Queue) Resume(ctx context.Context) error { return q.setPaused(ctx, "Resume", false) }
 
 func (q *Queue) setPaused(ctx context.Context, verb string, paused bool) error {
-	keys, group := q.withRegistry(q.keys[:upToPaused])
 	return q.Object.Do(ctx, verb, func(ctx context.Context) error {
-		if err := q.register(ctx); err != nil {
-			return err
-		}
-		leased, err := q.send(ctx, step(pauseOp, keys, flag(paused), group))
-		if err == nil && script.Int(leased) > 0 && q.MayClaimAhead() {
+		leased, err := across(q, func(p *Queue) (int64, error) {
+			if err := p.register(ctx); err != nil {
+				return 0, err
+			}
+			keys, group := p.withRegistry(p.keys[:upToPaused])
+			reply, err := p.send(ctx, step(pauseOp, keys, flag(paused), group))
+			return script.Int(reply), err
+		})
+		if err == nil && slices.Max(leased) > 0 && q.MayClaimAhead() {
 			_ = q.Object.Client.Sleep(ctx, nil, StaleAfter) // the pause holds even if ctx ends first
 		}
 		return err

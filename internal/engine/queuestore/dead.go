@@ -29,6 +29,9 @@ const (
 
 // DeadLetters yields the letters that are there when it begins, oldest first.
 func (q *Queue) DeadLetters(ctx context.Context) iter.Seq2[Job, error] {
+	if q.Spread() {
+		return q.merged(func(p *Queue) iter.Seq2[Job, error] { return p.DeadLetters(ctx) })
+	}
 	return func(yield func(Job, error) bool) {
 		read := func(args ...any) ([]redis.XMessage, bool) {
 			cmd := redis.NewXMessageSliceCmd(ctx, args...)
@@ -45,7 +48,7 @@ func (q *Queue) DeadLetters(ctx context.Context) iter.Seq2[Job, error] {
 			largest = 0
 			for _, entry := range page {
 				letter := readLetter(entry)
-				if !yield(letter, nil) || entry.ID == last[0].ID {
+				if letter.home = q.Object.Home; !yield(letter, nil) || entry.ID == last[0].ID {
 					return
 				}
 				from, largest = "("+entry.ID, max(largest, letter.Size)
@@ -69,10 +72,11 @@ func readLetter(entry redis.XMessage) Job {
 type Letters struct {
 	first, last string // as queue_remove_dead.lua takes them
 	ids         []string
+	home        int // see core.Object; zero for every partition
 }
 
 // Itself chooses one letter that DeadLetters has yielded.
-func (j *Job) Itself() Letters { return Letters{first: j.entry, last: j.entry} }
+func (j *Job) Itself() Letters { return Letters{first: j.entry, last: j.entry, home: j.home} }
 
 // IsZero reports whether the letters were never chosen.
 func (l Letters) IsZero() bool { return l.first == "" }
@@ -98,6 +102,9 @@ type Totals struct {
 // RemoveDead requeues or deletes letters in bounded steps, oldest first. After each step it yields the
 // totals so far, which also come with an error.
 func (q *Queue) RemoveDead(ctx context.Context, which Letters, requeue bool) iter.Seq2[Totals, error] {
+	if q.Spread() {
+		return q.removeDeadAcross(ctx, which, requeue)
+	}
 	verb := "DeleteDead"
 	if requeue {
 		verb = "RequeueDead"
@@ -128,7 +135,10 @@ func (q *Queue) RemoveDead(ctx context.Context, which Letters, requeue bool) ite
 }
 
 // PurgeDead removes all dead letters, and returns how many there were.
-func (q *Queue) PurgeDead(ctx context.Context) (int, error) {
-	reply, err := q.Object.Run(ctx, "PurgeDead", step(purgeOp, []string{q.deadKey()}), nil)
-	return int(script.Int(reply)), err
+func (q *Queue) PurgeDead(ctx context.Context) (purged int, _ error) {
+	replies, err := q.runAcross(ctx, "PurgeDead", step(purgeOp, []string{q.deadKey()}))
+	for _, reply := range replies {
+		purged += int(script.Int(reply))
+	}
+	return purged, err
 }

@@ -19,7 +19,8 @@ const (
 // awaitEnd calls look until that is done or fails: at once, and whenever the end of the subject may have come.
 // A subject is jobEnd and an id, or batchEnd and a stored name.
 func (q *Queue) awaitEnd(ctx context.Context, subject string, look func() (done bool, err error)) error {
-	ends := notify.Channel{Name: q.Object.Key + "/ends", Subject: subject, Subjects: endedSubjects}
+	ends := q.channel("ends")
+	ends.Subject, ends.Subjects = subject, endedSubjects
 	return q.Object.Client.Await(ctx, core.Wait{Channel: ends, ListenFirst: true}, func() (bool, time.Duration, error) {
 		done, err := look()
 		return done, notify.Fallback, err

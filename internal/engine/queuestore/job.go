@@ -58,6 +58,7 @@ type Job struct {
 	ResultSize int
 
 	entry string // of a dead letter, in the stream
+	home  int    // its partition; see core.Object
 }
 
 // readState fills in what a message's stored state says. See lua/lib/state.lua.
@@ -116,32 +117,42 @@ type LookUp struct {
 // Job reads a message that is in the queue, or has ended and is kept.
 func (q *Queue) Job(ctx context.Context, r LookUp) (job Job, ok bool, err error) {
 	err = q.Object.Do(ctx, "Job", func(ctx context.Context) error {
-		call := script.Run(step(jobReadOp, q.keys, r.ID, withHeaders(r.CutAt), flag(r.WithResult)))
-		_, err := q.Object.Send(ctx, call)
-		if ok = err == nil; errors.Is(Explained(err), ErrNotFound) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		var f [7]string
-		copy(f[:], attached(call))
-		state, millis, notes, detail, detailSize, record, recordSize := f[0], f[1], f[2], f[3], f[4], f[5], f[6]
-		labels, sealed := Record(record).cut()
-		job = storedJob{r.ID, state, millis, notes, labels, sealed, detail, int(script.Int(recordSize)) - len(record)}.read(r.CutAt)
-		if state == completed {
-			if job.State = Done; r.WithResult {
-				job.Result, job.ResultSize = []byte(detail), int(script.Int(detailSize))
-			}
-		}
-		return nil
+		found, err := q.find(ctx, r)
+		job, ok = found.Job, found.in != nil
+		return err
 	})
 	return job, ok, err
 }
 
+func (q *Queue) readJob(ctx context.Context, r LookUp) (job Job, ok bool, err error) {
+	call := script.Run(step(jobReadOp, q.keys, r.ID, withHeaders(r.CutAt), flag(r.WithResult)))
+	_, err = q.Object.Send(ctx, call)
+	if errors.Is(Explained(err), ErrNotFound) {
+		return job, false, nil
+	} else if err != nil {
+		return job, false, err
+	}
+	var f [7]string
+	copy(f[:], attached(call))
+	state, millis, notes, detail, detailSize, record, recordSize := f[0], f[1], f[2], f[3], f[4], f[5], f[6]
+	labels, sealed := Record(record).cut()
+	job = storedJob{r.ID, state, millis, notes, labels, sealed, detail, int(script.Int(recordSize)) - len(record)}.read(r.CutAt)
+	if state == completed {
+		if job.State = Done; r.WithResult {
+			job.Result, job.ResultSize = []byte(detail), int(script.Int(detailSize))
+		}
+	}
+	return job, true, nil
+}
+
 // AwaitResult waits until a job has ended, as part of a call, and returns its result or why there is none.
 func (q *Queue) AwaitResult(ctx context.Context, id string) ([]byte, error) {
+	q, err := q.Locate(ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	var reply string
-	err := q.awaitEnd(ctx, jobEnd+id, func() (_ bool, err error) {
+	err = q.awaitEnd(ctx, jobEnd+id, func() (_ bool, err error) {
 		reply, err = q.send(ctx, step(resultOp, q.keys, id))
 		return reply != "", err
 	})

@@ -3,6 +3,7 @@ package queuestore
 import (
 	"slices"
 
+	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
@@ -53,7 +54,7 @@ func (q *Queue) idleKey() string {
 }
 
 // WakeChannel is where consumers hear that there may be a message, or of a pause. See ParseWakeup.
-func (q *Queue) WakeChannel() string { return q.Object.Key + "/wake" }
+func (q *Queue) WakeChannel() notify.Channel { return q.channel("wake") }
 
 // AbortChannel is where consumers hear the ids of aborted messages.
 func (q *Queue) AbortChannel() string { return q.Object.Key + "/abort" }

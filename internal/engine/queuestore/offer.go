@@ -135,6 +135,13 @@ func (q *Queue) Add(ctx context.Context, o Offer, messages []Message) (added int
 			return 0, err
 		}
 	}
+	if q.Spread() {
+		return q.addAcross(ctx, o, messages)
+	}
+	return q.addSealed(ctx, o, messages)
+}
+
+func (q *Queue) addSealed(ctx context.Context, o Offer, messages []Message) (added int, err error) {
 	for stale := 0; added < len(messages); {
 		to, err := q.targets(ctx)
 		if err != nil {
@@ -214,6 +221,9 @@ func withItems(messages []Message, first ...any) []any {
 // Stage returns Add for one message as a step of a commit.
 func (q *Queue) Stage(verb string, o Offer, m Message) core.TxStep {
 	m.Payload = slices.Clone(m.Payload) // it may be the caller's buffer, and is sent only later
+	if q.Spread() {
+		return q.stageAcross(verb, o, m)
+	}
 	return core.TxStep{
 		Object: q.Object, Verb: verb, Explain: q.explainOffer,
 		Build: func(ctx context.Context) ([]script.Step, error) {

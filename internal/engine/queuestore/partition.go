@@ -1,8 +1,14 @@
 package queuestore
 
 import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync/atomic"
 
+	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
@@ -36,13 +42,40 @@ func (q *Queue) Partition(i int) *Queue {
 	}
 	made := &(*q.partitions.Load())[i]
 	if made.Load() == nil {
-		p := &Queue{Definition: q.Definition, Object: q.Object.Partition(i), name: q.name, suffix: q.suffix, group: q.group}
+		p := &Queue{Definition: q.Definition, Object: q.Object.Partition(i), name: q.name, suffix: q.suffix, group: q.group, whole: q}
 		if p.keys = keysOf(p.Object.Key); q.parent != nil {
 			p.parent = q.parent.Partition(i)
 		}
 		made.CompareAndSwap(nil, p)
 	}
 	return made.Load()
+}
+
+// Whole returns the queue of which this is a partition, or else the queue itself.
+func (q *Queue) Whole() *Queue { return cmp.Or(q.whole, q) }
+
+// Turn returns the partition at which a new consumer or a poll begins, so that none is left waiting.
+func (q *Queue) Turn() int {
+	if !q.Spread() {
+		return 0
+	}
+	return rand.N(q.Object.Partitions)
+}
+
+// own returns a step of the whole queue with the keys of this partition.
+func (q *Queue) own(step script.Step) script.Step {
+	if q.whole != nil && strings.HasPrefix(step.Keys[0], q.whole.Object.Key) {
+		step.Keys = slices.Clone(step.Keys)
+		for i, key := range step.Keys {
+			step.Keys[i] = keyspace.PartitionKey(key, q.Object.Home-1, q.whole.Object.Partitions)
+		}
+	}
+	return step
+}
+
+// channel returns one of the queue's channels. Those of a partition stay within its shard of a Cluster.
+func (q *Queue) channel(part string) notify.Channel {
+	return notify.Channel{Name: q.Object.Key + "/" + part, Sharded: q.sharded}
 }
 
 // PartitionFor returns the stored queue for a routing value: a tenant, a key, or the id of a message or batch.

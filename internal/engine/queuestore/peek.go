@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,15 +30,20 @@ type Stats struct {
 
 // Stats counts the messages by state.
 func (q *Queue) Stats(ctx context.Context, verb string) (Stats, error) {
-	reply, err := q.Object.Run(ctx, verb, step(statsOp, q.keys), nil)
+	replies, err := q.runAcross(ctx, verb, step(statsOp, q.keys))
 	if err != nil {
 		return Stats{}, err
 	}
-	var n [6]int
-	for i, field := range script.Fields(reply) {
-		n[i] = int(script.Int(field))
+	var s Stats
+	for _, reply := range replies {
+		var n [6]int
+		for i, field := range script.Fields(reply) {
+			n[i] = int(script.Int(field))
+		}
+		s.Ready, s.Delayed, s.Leased, s.Dead = s.Ready+n[0], s.Delayed+n[1], s.Leased+n[2], s.Dead+n[3]
+		s.Age, s.Paused = max(s.Age, time.Duration(n[4])*time.Millisecond), s.Paused || n[5] == 1
 	}
-	return Stats{Ready: n[0], Delayed: n[1], Leased: n[2], Dead: n[3], Age: time.Duration(n[4]) * time.Millisecond, Paused: n[5] == 1}, nil
+	return s, nil
 }
 
 // PageRequest says which messages to read.
@@ -64,31 +70,44 @@ func (q *Queue) Page(ctx context.Context, r PageRequest) (page Page, err error) 
 		if !slices.Contains([]string{Ready, Delayed, Leased, Dead}, r.State) {
 			return fmt.Errorf("a queue holds messages that are ready, delayed, leased or dead, not %q", r.State)
 		}
-		for more := true; more; more = len(page.Jobs) == 0 && r.After != "" {
-			args := []any{r.State, r.After, max(r.Skip, 0), min(max(r.Count, 1), MaxPage), withHeaders(r.CutAt)}
-			call := script.Run(step(peekOp, q.keys, append(args, r.Near.seek()...)...))
-			reply, err := q.Object.Send(ctx, call.Expect(pageSize))
-			if err != nil {
-				return err
-			}
-			fields := script.Fields(reply)
-			r.Skip, r.After = int(script.Int(fields[0])), fields[1]
-			for f := range slices.Chunk(attached(call), 8) {
-				id, millis, notes, labels, sealed, size, reason, sequence := f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7]
-				stored := storedJob{id, r.State, millis, notes, labels, sealed, reason, int(script.Int(size)) - len(sealed)}
-				job := stored.read(r.CutAt)
-				job.Sequence = sequence
-				page.Jobs = append(page.Jobs, job)
-			}
-		}
-		page.Next = r.After
-		return nil
+		page.Jobs, page.Next, err = paged(q, r.After, min(max(r.Count, 1), MaxPage), func(p *Queue, after string, count int) ([]Job, string, error) {
+			r.After, r.Count = after, count
+			some, err := p.page(ctx, &r)
+			return some.Jobs, some.Next, err
+		})
+		return err
 	})
 	return page, err
 }
 
+// page is Page for a stored queue. It leaves in r how many are still to be skipped.
+func (q *Queue) page(ctx context.Context, r *PageRequest) (page Page, _ error) {
+	for more := true; more; more = len(page.Jobs) == 0 && r.After != "" {
+		args := []any{r.State, r.After, max(r.Skip, 0), r.Count, withHeaders(r.CutAt)}
+		call := script.Run(step(peekOp, q.keys, append(args, r.Near.seek()...)...))
+		reply, err := q.Object.Send(ctx, call.Expect(pageSize))
+		if err != nil {
+			return Page{}, err
+		}
+		fields := script.Fields(reply)
+		r.Skip, r.After = int(script.Int(fields[0])), fields[1]
+		for f := range slices.Chunk(attached(call), 8) {
+			id, millis, notes, labels, sealed, size, reason, sequence := f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7]
+			stored := storedJob{id, r.State, millis, notes, labels, sealed, reason, int(script.Int(size)) - len(sealed)}
+			job := stored.read(r.CutAt)
+			job.Sequence = sequence
+			page.Jobs = append(page.Jobs, job)
+		}
+	}
+	page.Next = r.After
+	return page, nil
+}
+
 // Peek yields all messages of one state, a page at a time.
 func (q *Queue) Peek(ctx context.Context, state string) iter.Seq2[Job, error] {
+	if q.Spread() {
+		return q.merged(func(p *Queue) iter.Seq2[Job, error] { return p.Peek(ctx, state) })
+	}
 	return func(yield func(Job, error) bool) {
 		for request := (PageRequest{State: state, Count: 16}); ; request.Count = MaxPage {
 			page, err := q.Page(ctx, request)
@@ -133,25 +152,30 @@ type Key struct {
 
 // Crowding returns up to n of the largest tenants, and of the keys with the longest lines.
 func (q *Queue) Crowding(ctx context.Context, n int) (c Crowding, err error) {
-	reply, err := q.Object.Run(ctx, "Crowding", step(crowdingOp, q.keys), nil)
+	replies, err := q.runAcross(ctx, "Crowding", step(crowdingOp, q.keys))
 	if err != nil {
 		return c, err
 	}
-	fields := script.Fields(reply)
-	for f := range slices.Chunk(fields[1:], 5) {
-		tenant, waiting := unescaped(f[1]), int(script.Int(f[3]))
-		if f[0] == "t" {
-			c.Tenants = append(c.Tenants, Tenant{Name: tenant, Waiting: waiting, Active: int(script.Int(f[4]))})
-		} else {
-			c.Keys = append(c.Keys, Key{Tenant: tenant, Name: unescaped(f[2]), Waiting: waiting, Holder: f[4]})
+	tenants := map[string]Tenant{} // without fair_by, each partition has the empty one
+	for _, reply := range replies {
+		fields := script.Fields(reply)
+		for f := range slices.Chunk(fields[1:], 5) {
+			name, waiting := unescaped(f[1]), int(script.Int(f[3]))
+			if t := tenants[name]; f[0] == "t" {
+				tenants[name] = Tenant{Name: name, Waiting: t.Waiting + waiting, Active: t.Active + int(script.Int(f[4]))}
+			} else {
+				c.Keys = append(c.Keys, Key{Tenant: name, Name: unescaped(f[2]), Waiting: waiting, Holder: f[4]})
+			}
 		}
+		c.Sampled = c.Sampled || fields[0] == "1"
 	}
+	c.Tenants = slices.Collect(maps.Values(tenants))
 	slices.SortFunc(c.Tenants, func(a, b Tenant) int {
 		return cmp.Or(b.Waiting+b.Active-a.Waiting-a.Active, cmp.Compare(a.Name, b.Name))
 	})
 	slices.SortFunc(c.Keys, func(a, b Key) int {
 		return cmp.Or(b.Waiting-a.Waiting, cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Name, b.Name))
 	})
-	c.Tenants, c.Keys, c.Sampled = c.Tenants[:min(n, len(c.Tenants))], c.Keys[:min(n, len(c.Keys))], fields[0] == "1"
+	c.Tenants, c.Keys = c.Tenants[:min(n, len(c.Tenants))], c.Keys[:min(n, len(c.Keys))]
 	return c, nil
 }

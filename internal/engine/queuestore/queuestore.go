@@ -27,6 +27,7 @@ type Definition struct {
 	// Place reads what a message is scheduled by. It is nil unless the mask is set.
 	Place func(payload []byte) (Placement, error)
 
+	sharded bool // it has partitions, on a Cluster that may have sharded pub/sub
 	invalid error
 	encoded encodedSettings
 	learnt  *learnt
@@ -48,6 +49,7 @@ type Queue struct {
 	keys   []string // all of them
 
 	partitions atomic.Pointer[partitions] // see Partition, which copies the other fields
+	whole      *Queue                     // of a partition
 
 	// For the queue of a topic's group:
 	parent       *Queue
@@ -62,12 +64,13 @@ func New(c *core.Client, name core.Name, d Definition) *Queue {
 		d.Params = append(d.Params, core.ParamName(p))
 	}
 	slices.Sort(d.Params)
+	d.sharded = name.Partitions > 0 && c != nil && c.Hub().Sharded()
 	return d.with(d.over(defaults)).bind(c, name)
 }
 
 // with returns a definition that has other settings.
 func (d Definition) with(s Settings) *Definition {
-	d.Settings, d.invalid, d.encoded, d.learnt = s, s.check(), s.encode(), new(learnt)
+	d.Settings, d.invalid, d.encoded, d.learnt = s, s.check(), s.encode(d.sharded), new(learnt)
 	return &d
 }
 
@@ -88,7 +91,7 @@ func (q *Queue) Of(params []core.Param) *Queue {
 // child returns a plain queue that Redis itself fills, with this one's lease, attempts and backoff.
 func (q *Queue) child(part, suffix string) *Queue {
 	s := Settings{Lease: q.Lease, MaxAttempts: q.MaxAttempts, Backoff: q.Backoff, MaxBackoff: q.MaxBackoff}
-	child := &Queue{Definition: Definition{}.with(s), Object: q.Object, name: q.name, suffix: q.suffix + suffix}
+	child := &Queue{Definition: Definition{sharded: q.sharded}.with(s), Object: q.Object, name: q.name, suffix: q.suffix + suffix}
 	child.Object.Key += "/" + part
 	child.Object.Name += suffix
 	child.keys = keysOf(child.Object.Key)
@@ -97,7 +100,7 @@ func (q *Queue) child(part, suffix string) *Queue {
 
 // Holds reports whether the messages of other are this queue's, in the same client.
 func (q *Queue) Holds(other *Queue) bool {
-	return other.Object.Key == q.Object.Key && other.Object.Client == q.Object.Client
+	return other.Whole().Object.Key == q.Whole().Object.Key && other.Object.Client == q.Object.Client
 }
 
 // Label returns the name by which Resolve finds the queue.
@@ -115,10 +118,7 @@ func (q *Queue) send(ctx context.Context, step script.Step) (string, error) {
 // Found makes a whole call of the public API whose answer is whether its target was there.
 func (q *Queue) Found(ctx context.Context, verb string, step script.Step) (was bool, err error) {
 	err = q.Object.Do(ctx, verb, func(ctx context.Context) error {
-		_, err := q.send(ctx, step)
-		if was = err == nil; errors.Is(err, ErrNotFound) {
-			return nil
-		}
+		was, err = q.foundAcross(ctx, step)
 		return err
 	})
 	return was, err

@@ -117,8 +117,8 @@ type encodedSettings struct {
 	claim        named // what a claim needs besides
 }
 
-func (s *Settings) encode() (e encodedSettings) {
-	e.narrow = e.narrow.number("capacity", int64(s.Capacity))
+func (s *Settings) encode(sharded bool) (e encodedSettings) {
+	e.narrow = e.narrow.flag("reach=shard", sharded).number("capacity", int64(s.Capacity))
 	e.wide = e.narrow.flag("wide", true).
 		number("max_active", int64(s.MaxActive)).
 		number("keep", script.Millis(s.Keep)).

@@ -16,7 +16,7 @@ func (h QueueHandle) Resume(ctx context.Context) error { return h.session.explai
 
 // Abort ends a job that is waiting or running. It is an error if there is none.
 func (h QueueHandle) Abort(ctx context.Context, id string) error {
-	was, err := h.queue.Found(ctx, "Abort", h.queue.Abort(id))
+	was, err := h.queue.FoundByID(ctx, "Abort", id, h.queue.Abort(id))
 	if err == nil && !was {
 		return fmt.Errorf("%s has no job %s that is waiting or running", h, phrase.Quote(id))
 	}
@@ -47,7 +47,7 @@ func (h QueueHandle) AbortBatch(ctx context.Context, id string) error {
 
 // RunNow makes a waiting message due. It is an error if there is none.
 func (h QueueHandle) RunNow(ctx context.Context, id string) error {
-	was, err := h.queue.Found(ctx, "RunNow", h.queue.Reschedule(id, ""))
+	was, err := h.queue.FoundByID(ctx, "RunNow", id, h.queue.Reschedule(id, ""))
 	if err == nil && !was {
 		return fmt.Errorf("%s has no message %s that is waiting", h, phrase.Quote(id))
 	}

@@ -76,7 +76,8 @@ return function(keys, settings, ticket, want, free, waiter)
     local waits = #claimed.ids < tonumber(free) and (want ~= '0' or again > 0)
     if q.settings.listed and (found or not waits) then
       local leave_idle = import('idle')
-      leave_idle(idle_clients, q.messages .. '/wake', waiter, found, later <= millis and (q.wide or earliest(q.pending) <= millis))
+      local more = later <= millis and (q.wide or earliest(q.pending) <= millis)
+      leave_idle(idle_clients, q.messages .. '/wake', waiter, found, more, q.settings.reach)
     end
     if waits then
       local join_idle = import('idle')

@@ -5,6 +5,7 @@
 -- They are in a sorted set. One that stands by is scored by its last claim, and the watcher by that negated.
 local now = import('clock')
 local int = import('int')
+local publish = import('publish')
 
 local patience = 2500 -- milliseconds without a claim, after which a client counts as gone
 
@@ -18,23 +19,23 @@ local function find_watcher(idle)
 end
 
 -- Calls those who have stood by longest, and returns the first, who is the watcher from now on.
-local function call_successors(idle, channel, count)
+local function call_successors(idle, channel, count, reach)
   redis.call('ZREMRANGEBYSCORE', idle, '0', int(now() - patience))
   local called = redis.call('ZRANGE', idle, '0', int(count - 1))
   for i, client in ipairs(called) do
     redis.call('ZADD', idle, int(i == 1 and -now() or now()), client)
-    redis.pcall('PUBLISH', channel, '@' .. client)
+    publish(channel, '@' .. client, reach)
   end
   return called[1]
 end
 
 -- Takes a client off the list. If it was the watcher or has found messages, the turn passes on: to two
 -- clients if there are more messages, so that a backlog soon has all at work.
-local function leave_idle(idle, channel, client, found, more)
+local function leave_idle(idle, channel, client, found, more, reach)
   local watcher = find_watcher(idle)
   redis.call('ZREM', idle, client, found and watcher or client)
   if found or watcher == client then
-    call_successors(idle, channel, more and 2 or 1)
+    call_successors(idle, channel, more and 2 or 1, reach)
   end
 end
 

@@ -8,7 +8,8 @@ end
 local function wake(q)
   if not q.woken then
     q.woken = true
-    redis.pcall('PUBLISH', q.messages .. '/wake', '')
+    local publish = import('publish')
+    publish(q.messages .. '/wake', '', q.settings and q.settings.reach)
   end
 end
 
