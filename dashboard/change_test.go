@@ -90,3 +90,20 @@ func TestAYesCoversOnlyWhatWasAskedAbout(t *testing.T) {
 		t.Errorf("the holder was told: %v", context.Cause(second.Context()))
 	}
 }
+
+func TestAFormThatIsSentTwiceActsOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, redistest.Start(t).Client(t), Config{AllowChanges: true})
+	trigger := formIn(r.see("object=Sweep"), `<form class="actions"`)
+	trigger.Set("do", "trigger")
+	const order = "object=Orders&p.id=7"
+	must(r.order("7").Lock(t.Context()))
+	unlock := formIn(r.see(order), `<form class="actions"`)
+	unlock.Set("do", "unlock")
+	yes := r.ask(order, unlock, "open?")
+	for range 2 {
+		r.post("object=Sweep", trigger, "Offered the tick")
+		r.post(order, yes, "Unlocked Orders id=7.")
+	}
+	r.expectStats(r.queue("Sweep"), queue.Stats{Ready: 1})
+}

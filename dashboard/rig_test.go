@@ -34,7 +34,7 @@ topics:
 schedules:     {Sweep: {every: 1s}}
 locks:         {Orders: {params: {id: int64}}, Leader: {lease: 1s}, Vote: {quorum: true}}
 latches:       {Gate: {}}
-rate_limiters: {API: {limits: [10/h]}}
+rate_limiters: {API: {limits: [10/h]}, Plans: {params: {customer: string}, limits: [10/h]}}
 maps:          {Stock: {key: string, value: int64}, Files: {key: string, value: string}}
 buckets:       {Banner: {value: string}}
 lists:         {Log: {value: string}}

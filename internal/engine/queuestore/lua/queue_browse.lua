@@ -59,7 +59,7 @@ local function batches(q, page, score, member)
   elseif #page.items <= page.count then
     newest_first(page, q.batch_index, score, member, read)
   elseif redis.call('ZCOUNT', q.batch_index, '(' .. int(now()), '+inf') > 0 then
-    page.items[1] = '9e15 ' -- which is after every deadline
+    page.items[1] = '9000000000000000 ' -- which is after every deadline
   end
 end
 
