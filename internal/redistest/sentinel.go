@@ -13,7 +13,7 @@ import (
 const masterName = "main"
 
 // A Sentinel is a primary with two replicas, watched by three Sentinels. They
-// replace a primary that has not answered for two seconds.
+// replace no primary until told to, however long the machine stalls.
 type Sentinel struct {
 	tb        testing.TB
 	servers   []*Server
@@ -29,7 +29,7 @@ func StartSentinel(tb testing.TB, opts ...Option) *Sentinel {
 	s := &Sentinel{tb: tb, servers: append([]*Server{primary}, primary.AddReplicas(replicas, opts...)...)}
 	watch := []string{
 		fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", masterName, primary.port),
-		"sentinel down-after-milliseconds " + masterName + " 2000",
+		"sentinel down-after-milliseconds " + masterName + " 600000",
 		"sentinel failover-timeout " + masterName + " 4000",
 		"sentinel parallel-syncs " + masterName + " 2",
 	}
@@ -99,6 +99,14 @@ func (s *Sentinel) Primary() *Server {
 	return primary
 }
 
+// Suspect has the Sentinels replace a primary that has not answered for two seconds.
+func (s *Sentinel) Suspect() {
+	s.tb.Helper()
+	for _, sentinel := range filter(s.sentinels, (*Server).up) {
+		sentinel.do("sentinel", "set", masterName, "down-after-milliseconds", 2000)
+	}
+}
+
 // Failover kills the primary, and waits until the Sentinels have promoted a
 // replica. Restart the old one to have it rejoin as a replica, which the
 // Sentinels take about ten seconds to arrange; [AwaitReplication] waits for it.
@@ -106,6 +114,7 @@ func (s *Sentinel) Failover() (old, promoted *Server) {
 	s.tb.Helper()
 	old = s.Primary()
 	old.Kill()
+	s.Suspect()
 	return old, s.Primary()
 }
 

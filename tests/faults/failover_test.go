@@ -59,7 +59,7 @@ func (s *site) kill(primary *redistest.Server, meanwhile func()) {
 	if c, ok := s.top.(*redistest.Cluster); ok {
 		configure(s.t, slices.DeleteFunc(c.Servers(), func(s *redistest.Server) bool { return s == primary }), "cluster-node-timeout", "3000")
 	} else {
-		suspectAfter(s.t, s.top, "2000")
+		s.top.(*redistest.Sentinel).Suspect()
 	}
 	s.top.PrimaryFor(s.key())
 }

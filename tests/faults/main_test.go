@@ -82,23 +82,12 @@ var (
 
 // startSentinel and startCluster give deployments that do not fail over by themselves, however long
 // the machine stalls.
-func startSentinel(tb testing.TB) redistest.Topology {
-	return suspectAfter(tb, redistest.StartSentinel(tb), "600000")
-}
+func startSentinel(tb testing.TB) redistest.Topology { return redistest.StartSentinel(tb) }
 
-func startCluster(tb testing.TB) redistest.Topology {
-	return suspectAfter(tb, redistest.StartCluster(tb), "600000")
-}
+func startCluster(tb testing.TB) redistest.Topology { return steadied(tb, redistest.StartCluster(tb)) }
 
-// suspectAfter sets for how many milliseconds a primary may be silent before it is replaced.
-func suspectAfter(tb testing.TB, top redistest.Topology, millis string) redistest.Topology {
-	if s, ok := top.(*redistest.Sentinel); ok {
-		for _, watcher := range s.Sentinels() {
-			check(watcher.Client(tb).Do(ctx, "sentinel", "set", s.Endpoint().MasterName, "down-after-milliseconds", millis).Err())
-		}
-	} else {
-		configure(tb, top.Servers(), "cluster-node-timeout", millis)
-	}
+func steadied(tb testing.TB, top *redistest.Cluster) *redistest.Cluster {
+	configure(tb, top.Servers(), "cluster-node-timeout", "600000")
 	return top
 }
 

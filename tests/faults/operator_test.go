@@ -165,7 +165,7 @@ func TestOperatorsLoseNothing(t *testing.T) {
 func sentinelFailover(replicas int) func(*testing.T, func() bool) {
 	return func(t *testing.T, again func() bool) {
 		top := redistest.StartSentinel(t, redistest.WithReplicas(replicas))
-		l := newLedger(t, suspectAfter(t, top, "600000"))
+		l := newLedger(t, top)
 		l.during(func() {
 			for top.Switchover(); again(); top.Switchover() {
 				eventually(t, "replicas", replicas, func() int { return len(redistest.Replicas(top, top.Primary())) })
@@ -178,7 +178,7 @@ func sentinelFailover(replicas int) func(*testing.T, func() bool) {
 func clusterFailover(replicas int) func(*testing.T, func() bool) {
 	return func(t *testing.T, again func() bool) {
 		top := redistest.StartCluster(t, redistest.WithReplicas(replicas))
-		l := newLedger(t, suspectAfter(t, top, "600000"))
+		l := newLedger(t, steadied(t, top))
 		l.tweaks = append(l.tweaks, func(o *redis.UniversalOptions) { o.ReadOnly = true })
 		l.during(func() {
 			for top.Switchover(l.key()); again(); top.Switchover(l.key()) {

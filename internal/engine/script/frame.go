@@ -33,6 +33,7 @@ type frame struct {
 // history is what a frame passes on to those that are rebuilt from its calls.
 type history struct {
 	attempts   int
+	closed     int  // attempts in a row that met a closed client
 	resent     bool // a lost reply has had its resend
 	withSource bool // the server lacks the script
 	asked      bool // the server named another for a key of a moving slot

@@ -70,16 +70,18 @@ func (s *Sender) classify(f *frame, err error, writes int32) (again bool) {
 		return false
 	default:
 		f.unsure = f.unsure || written
-		// A cluster client closes the client of a server that it no longer knows.
-		if errors.Is(err, redis.ErrClosed) && (s.cluster == nil || f.attempts > 3) {
-			s.fail(f, joined(ErrClosed, err))
-			return false
-		}
+	}
+	// After a failover, go-redis reports what it has closed of the old primary as it reports its own end.
+	if !errors.Is(err, redis.ErrClosed) {
+		f.closed = 0
+	} else if f.closed++; f.closed > 3 {
+		s.fail(f, joined(ErrClosed, err))
+		return false
 	}
 	if s.cluster != nil && code != "TRYAGAIN" && code != "ASK" {
 		s.cluster.ReloadState(s.ctx)
 	}
-	following := redirected && time.Since(f.calls[0].began) < followFor
+	following := f.closed > 0 || redirected && time.Since(f.calls[0].began) < followFor
 	if !f.soon && !following && !s.worthRetrying(f) {
 		s.fail(f, joined(ErrUnavailable, err))
 		return false

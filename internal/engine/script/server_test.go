@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/alicebob/miniredis/v2"
@@ -214,4 +215,24 @@ func TestWriteWhoseReplyAHookHidesBehindBusyAppliesOnce(t *testing.T) {
 		t.Fatalf("got %q after %v", got, busy)
 	}
 	wantList(t, rdb, "a", "b")
+}
+
+func TestConnectionThatAFailoverClosedIsNoClosedClient(t *testing.T) {
+	rdb := redistest.Direct(t, redistest.Start(t))
+	s := newSender(t, rdb, func(c *script.Config) { c.RetryFor = 0 })
+	var closed atomic.Bool
+	rdb.AddHook(around(func(send func() error) error {
+		if closed.Swap(false) {
+			return redis.ErrClosed
+		}
+		return send()
+	}))
+	outcomes(t.Context(), s, script.Run(push("", "a")))
+	closed.Store(true)
+	outcomes(t.Context(), s, script.Run(push("", "b")))
+	wantList(t, rdb, "a", "b")
+	_ = rdb.Close()
+	if _, err := s.Do(t.Context(), script.Run(push("", "c"))); !errors.Is(err, script.ErrClosed) {
+		t.Fatalf("got %v", err)
+	}
 }
