@@ -95,7 +95,9 @@ func TestALongBacklogIsFiledBeforeANewerMessageStarts(t *testing.T) {
 		must(t.hooks(hookConfig{}).OfferAll(t.ctx, append(backlog, hook{Key: "k", N: 1})))
 		q := t.hooks(hookConfig{OrderBy: byKey})
 		must(q.Offer(t.ctx, hook{Key: "k", N: 2}))
-		t.starts(q.Queue, 0, 1)
+		t.equal(must(q.Take(t.ctx)).Value.N, 0)
+		t.equal(t.rdb.ZCard(t.ctx, jobsKey+"/pending").Val() > 0, true) // the first did not wait for all
+		t.starts(q.Queue, 1)
 	})
 }
 

@@ -60,7 +60,8 @@ func schedulingProbes() []probe {
 		grows("1,000,000 messages blocked behind one key", 1_000_000, scheduledBacklog(true), names...),
 		grows("1,000,000 keys", 1_000_000, scheduledBacklog(false), names...),
 		grows("A flood of 1,000,000", 1_000_000, behindAFlood, "another tenant's wait, p99"),
-		grows("Options added to 1,000,000 waiting messages", 1_000_000, relabelling, "until the first starts"),
+		grows("`order_by` added to 1,000,000 waiting messages", 1_000_000, relabelling(false), "until the first starts"),
+		grows("The same with fairness and priority", 1_000_000, relabelling(true), "until the first starts"),
 		grows("A topic of 100 groups", 100, fanOutCost, "script for 10 MiB", "script for 1,000 Publish steps"),
 	}
 }
@@ -119,12 +120,17 @@ func behindAFlood(r *run, n int) []string {
 }
 
 // relabelling times the first Take from a backlog that was offered without order, fairness and priority.
-func relabelling(r *run, n int) []string {
-	s := r.store()
-	offerHooks(queue.New(s.Client(), runtime.Name{Object: "Hooks"}, queue.Config[store.Hook]{}), n, spread)
-	began := time.Now()
-	must(s.Hooks.Take(ctx))
-	return []string{fmt.Sprintf("%.1f s", time.Since(began).Seconds())}
+func relabelling(all bool) func(*run, int) []string {
+	return func(r *run, n int) []string {
+		s, name := r.store(), runtime.Name{Object: "Hooks"}
+		offerHooks(queue.New(s.Client(), name, queue.Config[store.Hook]{}), n, spread)
+		q, began := s.Hooks, time.Now()
+		if !all {
+			q = queue.New(s.Client(), name, queue.Config[store.Hook]{OrderBy: func(h store.Hook) any { return h.Endpoint }})
+		}
+		must(q.Take(ctx))
+		return []string{fmt.Sprintf("%.2f s", time.Since(began).Seconds())}
+	}
 }
 
 // fanOutCost times the largest writes that cannot be split.

@@ -3,7 +3,7 @@ local int = import('int')
 local spend, exhausted = import('budget')
 local add = import('claimed')
 local pending_member = import('record')
-local read_record, range_of = import('members')
+local read_record, read_ready, range_of = import('members')
 local parked, last_place = import('turns')
 
 -- Returns how many more messages a tenant may start, and its score once it has started that many.
@@ -109,7 +109,7 @@ local function pick(q, claimed, want, limits, charges)
     end
     local member = tenant.started < tenant.room and next_ready(q, tenant, size)
     if member then
-      if claimed.bytes <= 0 then
+      if claimed.bytes <= 0 or limits.before and select(2, read_ready(member)) > limits.before then
         break
       end
       local id = string.match(member, '^[^,]*,[^,]*,(.*)')

@@ -50,13 +50,18 @@ local function schedule(q, claimed, want)
   if not (emptied or claimed.ids[1]) then
     local promote = import('promote')
     local pick = import('pick')
-    local unlabelled, overdue, more = promote(q, mask, tonumber(q.settings.since or '') or math.huge)
-    if overdue then
+    local unlabelled, overdue, more, first = promote(q, mask, tonumber(q.settings.since or '') or math.huge)
+    -- With order_by alone, nothing that lacks labels can go before an older message. So those may start meanwhile.
+    limits.before = overdue and mask == 4 and first
+    if overdue and not limits.before then
       return now(), unlabelled
     elseif more and q.settings.patient then -- among them may be a higher priority or another tenant
       return now()
     end
     pick(q, claimed, room, limits, charges)
+    if overdue and not claimed.ids[1] then
+      return now(), unlabelled
+    end
     if mask == 0 and not claimed.ids[1] then
       take_pending(q, claimed, room)
     end
