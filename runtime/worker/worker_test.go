@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/format/keyspace"
+	"github.com/rgen/rgen/internal/format/throughput"
 	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
@@ -242,4 +244,17 @@ func TestRunReportsMistakes(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestAWorkerSaysThatItIsUp(t *testing.T) {
+	each(t, func(t *rig) {
+		reports := t.rdb.Subscribe(t.ctx, keyspace.Throughput("rgen", 0))
+		defer reports.Close()
+		w := worker.New(worker.Concurrency(3))
+		worker.Consume(w, t.filled("Jobs", config{}, 0), ack, worker.Weight(2))
+		stop := t.run(w)
+		up, ok := throughput.ParseWorker(must.Get(reports.ReceiveMessage(t.ctx)).Payload)
+		t.equal([]any{ok, up.Slots, up.Serves}, []any{true, 3, []throughput.Served{{Key: "rgen:v1:queue:{Jobs}", Weight: 2}}})
+		t.equal(stop(), nil)
+	})
 }

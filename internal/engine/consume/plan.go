@@ -62,6 +62,7 @@ func (p *Plan) Run(ctx context.Context) error {
 		return err
 	}
 	defer p.end()
+	pool.presence = newPresence()
 	return pool.Run(ctx, p.Grace)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rgen/rgen/internal/engine/notify"
 	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/format/throughput"
 )
 
 // ErrStopped is exported and documented by package worker.
@@ -21,10 +22,11 @@ var ErrStopped = errors.New("the worker was stopped, and its grace period is ove
 // run its tasks. It runs once.
 type Pool struct {
 	subs     []*subscription
-	several  bool            // it has more than one source
-	takers   *takers         // nil unless those get the messages, in place of workers
-	progress notify.Signal   // there may be something to plan
-	fetching context.Context // ends when it stops
+	several  bool               // it has more than one source
+	takers   *takers            // nil unless those get the messages, in place of workers
+	presence *throughput.Worker // nil unless it is a worker's
+	progress notify.Signal      // there may be something to plan
+	fetching context.Context    // ends when it stops
 	stop     context.CancelFunc
 
 	claims      sync.WaitGroup
@@ -235,6 +237,9 @@ func (p *Pool) plan(now time.Time, tick bool, tickAt time.Time, out *round) (wak
 				idle = append(idle, src)
 			}
 		}
+	}
+	if tick && p.presence != nil {
+		p.announce(out)
 	}
 	return wake, idle
 }

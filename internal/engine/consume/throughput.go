@@ -1,12 +1,14 @@
 package consume
 
 import (
+	"os"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/core"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/format/throughput"
@@ -53,10 +55,34 @@ func (s *settledCounts) begin(c *core.Client) {
 		report := s.report
 		s.report = nil
 		s.mu.Unlock()
-		if closing := c.Closing(); closing.Err() == nil {
-			channel := keyspace.Throughput(c.Settings().Prefix, c.Sender().Database())
-			publish := redis.NewIntCmd(closing, "publish", channel, report.Encode())
-			c.Sender().Start(script.Read(channel, publish).NoRetry().Then(func(string, error) {})) // a lost report is only a dip in a chart
+		if c.Closing().Err() == nil {
+			c.Sender().Start(publish(c, report.Encode()))
 		}
 	})
+}
+
+// publish returns the call that sends a report. If that is lost, a chart only has a dip.
+func publish(c *core.Client, report []byte) *script.Call {
+	channel := keyspace.Throughput(c.Settings().Prefix, c.Sender().Database())
+	return script.Read(channel, redis.NewIntCmd(c.Closing(), "publish", channel, report)).NoRetry().Then(func(string, error) {})
+}
+
+func newPresence() *throughput.Worker {
+	host, _ := os.Hostname()
+	return &throughput.Worker{ID: queuestore.NewID(), Host: host, PID: os.Getpid(), Started: time.Now().UTC()}
+}
+
+// announce tells each store's dashboard that the worker is up, and what it serves there. The caller holds mu.
+func (p *Pool) announce(out *round) {
+	served := map[*core.Client][]throughput.Served{}
+	for _, s := range p.subs {
+		if o := &s.Feed.Queue.Object; len(served[o.Client]) < maxReportedQueues {
+			served[o.Client] = append(served[o.Client], throughput.Served{Key: o.Key, Weight: s.Weight, Running: s.running})
+		}
+	}
+	for c, serves := range served {
+		w := *p.presence
+		w.Slots, w.Serves = p.slots, serves
+		out.calls[c.Sender()] = append(out.calls[c.Sender()], publish(c, w.Encode()))
+	}
 }
