@@ -47,6 +47,15 @@ func (g *generator) configFields(o *model.Object, option *model.Option, value an
 			rates[i] = g.rate(r)
 		}
 		return []jen.Code{field(option.Field, composite(jen.Index().Add(g.qual(limitPath, "Rate")), 2, rates))}
+	case *model.Debounce:
+		var fields []jen.Code
+		if o.OrderBy == nil { // or else it names the same field
+			fields = append(fields, field(option.Field, g.label(o, v.By)))
+		}
+		if fields = append(fields, field("DebounceFor", g.duration(v.For))); v.Max > 0 {
+			fields = append(fields, field("DebounceMax", g.duration(v.Max)))
+		}
+		return fields
 	case *model.Label:
 		fields := []jen.Code{field(option.Field, g.label(o, v))}
 		for _, inner := range option.Syntax.(model.FieldName) {

@@ -125,6 +125,8 @@ func (r *randomSchema) option(name string, options map[string]any) any {
 		return []any{r.option("rate", nil), "3/m", "9/h"}[:1+r.IntN(3)]
 	case "local_cache":
 		return pick(r, map[string]any{}, map[string]any{"size": 5, "ttl": "90s"})
+	case "debounce":
+		return map[string]any{"by": pick(r, "n", "text"), "for": "5s", "max": pick(r, "5s", "1h")}
 	case "order_by", "fair_by", "priority_by":
 		field := pick(r, "n", "text")
 		if name == "priority_by" {
@@ -166,6 +168,9 @@ func compilable(s *model.Schema) bool {
 		}
 	}
 	for _, o := range s.Objects {
+		if o.Debounce != nil && o.Debounce.By.Type == nil {
+			return false
+		}
 		for _, label := range []*model.Label{o.OrderBy, o.FairBy, o.PriorityBy} {
 			if label != nil && (label.Type == nil || label == o.PriorityBy && label.Type.IsOpaque()) {
 				return false

@@ -36,6 +36,9 @@ func Render(checked *schema.Schema, pkg string) ([]byte, error) {
 		if len(o.Params) > 0 {
 			errs = append(errs, write(&body, g.wrapper(o)...))
 		}
+		if o.Failures {
+			errs = append(errs, write(&body, g.withFailures(o)...))
+		}
 	}
 	file := bytes.NewBufferString(s.Header() + "\n\npackage " + pkg + "\n")
 	errs = append(errs, write(file, g.importBlock())) // only now is it known what the declarations use

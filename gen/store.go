@@ -16,7 +16,7 @@ func (g *generator) store() []jen.Code {
 	for _, o := range g.schema.Objects {
 		fieldType := jen.Id(o.WrapperName())
 		if len(o.Params) == 0 {
-			fieldType = g.handleType(o)
+			fieldType = g.shownType(o)
 		}
 		fields = append(fields, documented(o.Doc, o.GoName+" is "+describe(o)+".").Id(o.GoName).Add(fieldType), jen.Empty())
 	}
@@ -73,7 +73,7 @@ func (g *generator) constructor() jen.Code {
 		var value jen.Code
 		switch {
 		case len(o.Params) == 0:
-			value = g.newHandle(o, client, nil)
+			value = g.shown(o, g.newHandle(o, client, nil))
 		case o.Variant.Defined:
 			value = jen.Id(o.WrapperName()).Values(field("defined", g.newHandle(o, client, nil)))
 		default:

@@ -41,8 +41,8 @@ func (g *generator) wrapper(o *model.Object) []jen.Code {
 	decls := []jen.Code{
 		doc.Type().Id(o.WrapperName()).Struct(holds),
 		w.method("Of", "returns the "+o.Variant.Noun+" for "+phrase.List(spelled)+". It does not call Redis.").
-			Params(w.params...).Add(g.handleType(o)).
-			Block(jen.Return(instance)),
+			Params(w.params...).Add(g.shownType(o)).
+			Block(jen.Return(g.shown(o, instance))),
 	}
 	for _, call := range o.Variant.Calls {
 		decls = append(decls, w.call(call))

@@ -150,8 +150,12 @@ func (l *loader) checkNames() {
 		} else if o.Kind.Namespace != "" {
 			shared[key] = o
 		}
-		if l.claim(store, o.GoName, owner{o.Path(), o.Pos}) && len(o.Params) > 0 {
+		named := l.claim(store, o.GoName, owner{o.Path(), o.Pos})
+		if named && len(o.Params) > 0 {
 			l.claim(pkg, o.WrapperName(), owner{o.Path(), o.Pos})
+		}
+		if named && o.Failures {
+			l.claim(pkg, o.WithFailuresName(), owner{o.Path(), o.Pos})
 		}
 	}
 	for _, t := range l.schema.Locals {

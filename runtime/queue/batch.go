@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/runtime"
 )
 
-// Batch is a named group of a queue's messages. It begins with its first Add or Seal, and ends when it is
+// Batch is a named group of a queue's messages. It begins with its first Add, Seal or Abort, and ends when it is
 // sealed and all its members have ended. It is then kept for the queue's Keep, after which its id is free.
 type Batch[V any] struct {
 	queue Queue[V]
@@ -20,7 +22,8 @@ func (q Queue[V]) Batch(id string) Batch[V] { return Batch[V]{q, id} }
 
 // Add offers a message as a member. With ID, it does nothing if the batch has had that id, so a fan-out
 // can be run again. It returns ErrDuplicate if a message outside the batch has the id, and ErrSealed for a
-// new member of a sealed batch. If the queue is at its capacity, it waits for room.
+// new member of a sealed batch. A running member may add to its own batch after the seal, by passing its
+// handler's context or Delivery.Context. If the queue is at its capacity, Add waits for room.
 func (b Batch[V]) Add(ctx context.Context, value V, opts ...Option) error {
 	stored := b.stored()
 	return stored.Do(ctx, "Add", func(ctx context.Context) error {
@@ -59,7 +62,8 @@ func (b Batch[V]) AddAll(ctx context.Context, values []V, idOf func(V) string, o
 func (b Batch[V]) Seal(ctx context.Context) error { return b.stored().Seal(ctx) }
 
 // Abort seals the batch, and is Queue.Abort for each member that has not ended. That takes many requests
-// for a large batch; after an error, call it again. It returns ErrNotFound if there is no such batch.
+// for a large batch; after an error, call it again. A batch that has not begun ends empty, so
+// that its fan-out fails with ErrSealed.
 func (b Batch[V]) Abort(ctx context.Context) error { return b.stored().Abort(ctx) }
 
 // Status returns the batch's counts so far, or ErrNotFound if there is no such batch.
@@ -75,6 +79,27 @@ func (b Batch[V]) Wait(ctx context.Context) (BatchStatus, error) {
 	return BatchStatus(status), err
 }
 
+// In returns the batch's writes as steps of an atomic commit.
+func (b Batch[V]) In(tx *runtime.Tx) BatchTx[V] { return BatchTx[V]{b, (*core.Tx)(tx)} }
+
+// BatchTx adds a batch's writes to an atomic commit.
+type BatchTx[V any] struct {
+	batch Batch[V]
+	tx    *core.Tx
+}
+
+// Add is Batch.Add, and returns the member's id. It does not wait for room: the commit fails with ErrFull,
+// ErrDuplicate or ErrSealed. A commit that settles a running member may add to that member's sealed batch.
+func (t BatchTx[V]) Add(value V, opts ...Option) (id string) {
+	o := configure(opts)
+	m, err := t.batch.queue.encode(value, "", &o)
+	t.batch.stored().AddIn(t.tx, o.taken, m, err)
+	return m.ID
+}
+
+// Seal is Batch.Seal.
+func (t BatchTx[V]) Seal() { t.batch.stored().SealIn(t.tx) }
+
 func (b Batch[V]) stored() queuestore.Batch {
 	return queuestore.Batch{Queue: b.queue.store(), ID: b.id}
 }
@@ -87,8 +112,10 @@ type BatchStatus struct {
 	Dead    int
 	Aborted int // or cancelled, or replaced
 
-	Sealed bool // it gets no more members
+	Sealed bool // only its running members can add more
 	Ended  bool // it is sealed, and all its members have ended
+
+	WasAborted bool // Abort was called before its end, so its fan-out may be incomplete
 }
 
 // Batches returns the queue that gets one message for each batch, at the moment when that ends. It has

@@ -19,6 +19,12 @@ func ended(id string, done, dead, aborted int) queue.BatchStatus {
 	return queue.BatchStatus{ID: id, Total: done + dead + aborted, Done: done, Dead: dead, Aborted: aborted, Sealed: true, Ended: true}
 }
 
+func aborted(id string, done, aborted int) queue.BatchStatus {
+	status := ended(id, done, 0, aborted)
+	status.WasAborted = true
+	return status
+}
+
 func (t *rig) batches(q queue.Queue[int]) (ids []string) {
 	for status, err := range q.ListBatches(t.ctx) {
 		ids = append(ids, must(status, err).ID)
@@ -33,7 +39,6 @@ func TestABatchEndsOnceAndOnlyAfterItsSealAndItsLastMember(t *testing.T) {
 		b := q.Batch(id)
 		t.fails(errOf(b.Status(t.ctx)), queue.ErrNotFound)
 		t.fails(errOf(b.Wait(t.ctx)), queue.ErrNotFound)
-		t.fails(b.Abort(t.ctx), queue.ErrNotFound)
 
 		t.ok(b.Add(t.ctx, 1))
 		t.equal(drain(t, q.Queue), []int{1})
@@ -100,7 +105,7 @@ func TestTheIDsOfMembersAreTheQueues(t *testing.T) {
 		t.fails(q.Batch("other").Add(t.ctx, 2, queue.ID("2")), queue.ErrDuplicate)
 		must(q.Offer(t.ctx, 20, queue.Replace("2"))) // ends the member, and is none itself
 		t.ok(b.Abort(t.ctx))
-		t.equal(must(b.Wait(t.ctx)), ended("b", 0, 0, 2))
+		t.equal(must(b.Wait(t.ctx)), aborted("b", 0, 2))
 		t.equal(drain(t, q.Queue), []int{1, 20})
 	})
 }
@@ -132,9 +137,9 @@ func TestAbortingALargeBatchTakesBoundedSteps(t *testing.T) {
 	r.ok(b.Abort(r.ctx))
 	r.equal(scripts() > 10, true)
 	r.fails(b.Add(r.ctx, 0), queue.ErrSealed)
-	r.equal(must(b.Status(r.ctx)), queue.BatchStatus{ID: "b", Total: 2500, Done: 1, Aborted: 2498, Sealed: true})
+	r.equal(must(b.Status(r.ctx)), queue.BatchStatus{ID: "b", Total: 2500, Done: 1, Aborted: 2498, Sealed: true, WasAborted: true})
 	r.fails(running.Ack(r.ctx), queue.ErrAborted)
-	r.equal(must(b.Wait(r.ctx)), ended("b", 1, 0, 2499))
+	r.equal(must(b.Wait(r.ctx)), aborted("b", 1, 2499))
 	r.equal(must(q.Take(r.ctx)).Value, -1)
 }
 
@@ -202,7 +207,7 @@ func TestAnOpenBatchStaysAndAnEndedOneExpires(t *testing.T) {
 	r.equal(members(), int64(2))
 	r.equal(drain(r, q.Queue), []int{99})
 	r.ok(open.Seal(r.ctx))
-	r.equal(drain(r, q.Batches()), []queue.BatchStatus{ended("old", 0, 0, 100), ended("old", 1, 0, 0), ended("open", 1, 0, 0)})
+	r.equal(drain(r, q.Batches()), []queue.BatchStatus{aborted("old", 0, 100), ended("old", 1, 0, 0), ended("open", 1, 0, 0)})
 
 	advance(61 * time.Minute)
 	r.equal(r.keys(), []string{})

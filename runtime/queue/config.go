@@ -76,6 +76,13 @@ type Config[V any] struct {
 	// Batches lets messages be members of batches.
 	Batches bool
 
+	// DebounceFor makes an offer replace the waiting message with its key from OrderBy, and start this much later.
+	// DebounceMax bounds the wait since the first of such offers. The default is no bound.
+	DebounceFor, DebounceMax time.Duration
+
+	// Failures puts a message in FailuresOf for each death.
+	Failures bool
+
 	// JSONResults stores the results of NewJobs as JSON. The default is msgpack.
 	JSONResults bool
 
@@ -94,8 +101,10 @@ func (c Config[V]) definition(values codec.Codec[V]) queuestore.Definition {
 			MaxActive: c.MaxActive, TenantMaxActive: c.TenantMaxActive,
 			Rate: rate.Rate(c.Rate), TenantRate: rate.Rate(c.TenantRate), KeyRate: rate.Rate(c.KeyRate),
 			Dedupe: c.Dedupe, Keep: c.Keep, Batches: c.Batches,
+			DebounceFor: c.DebounceFor, DebounceMax: c.DebounceMax,
 		},
 	}}
+	d.TellsDeaths = c.Failures
 	if c.Batches {
 		d.Keep = cmp.Or(d.Keep, defaultKeep)
 	}

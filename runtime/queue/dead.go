@@ -42,7 +42,8 @@ func (q Queue[V]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter[V], erro
 }
 
 // RequeueDead puts a letter at the end of the queue with no attempts counted, even if the queue is
-// at its capacity. It returns false if the letter is gone, and ErrDuplicate if its id is in use.
+// at its capacity. It returns false if the letter is gone, ErrDuplicate if its id is in use, and
+// ErrOutdated if its key has had a newer offer under debounce.
 func (q Queue[V]) RequeueDead(ctx context.Context, letter DeadLetter[V]) (bool, error) {
 	return q.removeLetter(ctx, "RequeueDead", letter, true)
 }
@@ -58,7 +59,9 @@ func (q Queue[V]) removeLetter(ctx context.Context, verb string, letter DeadLett
 		return false, o.Fail(verb, fmt.Errorf("the letter %q did not come from DeadLetters", letter.ID))
 	}
 	for totals, err := range q.store().RemoveDead(ctx, letter.itself, requeue) {
-		if totals.Kept > 0 {
+		if totals.Outdated > 0 {
+			err = o.Fail(verb, ErrOutdated)
+		} else if totals.Kept > 0 {
 			err = o.Fail(verb, ErrDuplicate)
 		}
 		if totals.Done > 0 || err != nil {

@@ -34,11 +34,14 @@ var (
 	// ErrDead means that a job has gone to the dead letters.
 	ErrDead = queuestore.ErrDead
 
-	// ErrNoResult means that a job was acknowledged without a result.
+	// ErrNoResult means that a job was acknowledged without a result, or that Redis had no memory for the result.
 	ErrNoResult = queuestore.ErrNoResult
 
 	// ErrSealed means that a batch takes no more members.
 	ErrSealed = queuestore.ErrSealed
+
+	// ErrOutdated means that a dead letter cannot be requeued, as a newer value has been offered for its debounced key.
+	ErrOutdated = queuestore.ErrOutdated
 
 	// ErrNoGroup means that a topic has no such group.
 	ErrNoGroup = queuestore.ErrNoGroup

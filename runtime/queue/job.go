@@ -83,6 +83,10 @@ func (q Queue[V]) Abort(ctx context.Context, id string) (bool, error) {
 	return q.store().FoundByID(ctx, "Abort", id, q.store().Abort(id))
 }
 
+// PurgeKept forgets the jobs that have ended, with their results, and returns how many there were. It frees the
+// memory that Keep takes, also on a full server. Dead letters, batches and the ids that Dedupe holds stay.
+func (q Queue[V]) PurgeKept(ctx context.Context) (int, error) { return q.store().PurgeKept(ctx) }
+
 func (q Queue[V]) job(s queuestore.Job) Job[V] {
 	j := Job[V]{
 		ID: s.ID, State: State(s.State), Attempt: s.Attempt, LastError: s.LastError, Progress: Progress(s.Progress), Time: s.Time,

@@ -114,7 +114,7 @@ type Stats struct {
 	Delayed int // scheduled, backing off, or waiting for the rate of their key
 	Leased  int
 	Dead    int
-	Age     time.Duration // how long the oldest has been ready; with keys or tenants, of a sample
+	Age     time.Duration // how long the oldest has been ready; with over 64 keys or tenants, of a sample
 	Paused  bool
 }
 

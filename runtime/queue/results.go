@@ -52,6 +52,7 @@ func (q Jobs[V, R]) Work(ctx context.Context, handler func(ctx context.Context, 
 }
 
 // Complete is Delivery.Ack with a result. If the result cannot be stored, the delivery is still to be settled.
+// The exception is ErrNoResult: the job is done, but Redis was out of memory and had no room for the result.
 func (q Jobs[V, R]) Complete(ctx context.Context, d *Delivery[V], result R) error {
 	data, err := q.resultFor(d, result)
 	if err != nil {

@@ -26,6 +26,7 @@ type Lease struct {
 	own     queuestore.Limits  // of the message
 	headers *map[string]string // the delivery's, which a nack stores
 	head    string             // of the envelope, as it was delivered
+	batch   string             // of which it is a member
 	due     int64              // on Redis's clock
 	result  []byte             // see SetResult
 	watch   watchdog.Lease
@@ -63,6 +64,11 @@ func (l *Lease) Queue() *queuestore.Queue { return l.queue }
 // Ticket returns the name of the claim, by which scripts check that it still has the message.
 func (l *Lease) Ticket() string { return l.ticket }
 
+// Membership makes a lease a queuestore.Member.
+func (l *Lease) Membership() (q *queuestore.Queue, batch, ticket, id string) {
+	return l.queue, l.batch, l.ticket, l.ID
+}
+
 // Attach gives the lease its typed delivery, and that one's headers.
 func (l *Lease) Attach(delivery any, headers *map[string]string) {
 	l.Delivery, l.headers = delivery, headers
@@ -88,7 +94,7 @@ func (l *Lease) open(ctx context.Context, f *Feed) (*settlement, error) {
 		l.own = record.Limits()
 	}
 	headers, head, payload, undecodable := envelope.Open(record.Envelope())
-	if l.head, l.due = head, record.Due(); undecodable == nil {
+	if l.head, l.due, l.batch = head, record.Due(), record.Batch(); undecodable == nil {
 		undecodable = f.Decode(l, l.own.TakeFrom(headers), payload)
 	}
 	switch {

@@ -190,7 +190,9 @@ func (l *Lease) SetResult(ctx context.Context, f *Feed, result any) {
 
 // reportUnsettled logs the error of a settlement that no caller waits for.
 func reportUnsettled(q *queuestore.Queue, err error) {
-	if err != nil && !errors.Is(err, queuestore.ErrAborted) {
+	if errors.Is(err, queuestore.ErrNoResult) {
+		q.Object.Warn("the result of a job was lost", err)
+	} else if err != nil && !errors.Is(err, queuestore.ErrAborted) {
 		q.Object.Warn("a message was not settled, and will be delivered again", err)
 	}
 }

@@ -82,6 +82,16 @@ func (tx *Tx) Add(step TxStep, err error) {
 	}
 }
 
+// Ended returns the leases that the steps so far unlock or settle.
+func (tx *Tx) Ended() (leases []*watchdog.Lease) {
+	for i := range tx.steps {
+		if l := tx.steps[i].Ends; l != nil {
+			leases = append(leases, l)
+		}
+	}
+	return leases
+}
+
 // StepError has the fields of runtime.StepError, to which it converts.
 type StepError struct {
 	Index  int

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/engine/watchdog"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime/codec"
 )
@@ -28,6 +30,9 @@ const (
 	endedSuffix = "/batches"
 
 	batchPage = 200
+
+	// abortedSuffix ends the status of a batch that was aborted.
+	abortedSuffix = " aborted"
 )
 
 var errNoBatches = errors.New("the queue has no batches; set batches: true in its schema")
@@ -36,7 +41,7 @@ var errNoBatches = errors.New("the queue has no batches; set batches: true in it
 type BatchStatus struct {
 	ID                         string
 	Total, Done, Dead, Aborted int
-	Sealed, Ended              bool
+	Sealed, Ended, WasAborted  bool
 }
 
 // Batch is one batch of a queue.
@@ -53,22 +58,36 @@ func (q *Queue) EndedBatches() *Queue { return q.child(keyspace.QueueEnded, ende
 // Do makes a whole call of the public API.
 func (b Batch) Do(ctx context.Context, verb string, call func(context.Context) error) error {
 	return b.Queue.Object.Do(ctx, "Batch."+verb, func(ctx context.Context) error {
-		if b.ID == "" || len(b.ID) > maxBatchIDSize {
-			return fmt.Errorf("the id of a batch has 1 to %d bytes, not %d", maxBatchIDSize, len(b.ID))
+		if err := b.checkID(); err != nil {
+			return err
 		}
 		return call(ctx)
 	})
 }
 
-// Add adds members, as part of a call.
-func (b Batch) Add(ctx context.Context, taken Taken, messages []Message) error {
+func (b Batch) checkID() error {
+	if b.ID == "" || len(b.ID) > maxBatchIDSize {
+		return fmt.Errorf("the id of a batch has 1 to %d bytes, not %d", maxBatchIDSize, len(b.ID))
+	}
+	return nil
+}
+
+func (b Batch) checkAdd(taken Taken) error {
 	switch {
 	case !b.Queue.hasBatches():
 		return errNoBatches
 	case taken == Replace:
 		return errors.New("a member of a batch cannot replace a message")
 	}
-	_, err := b.Queue.Add(ctx, Offer{Taken: taken, Wait: true, Batch: b.ID}, messages)
+	return nil
+}
+
+// Add adds members, as part of a call. With the context of a running member, it does so after the seal too.
+func (b Batch) Add(ctx context.Context, taken Taken, messages []Message) error {
+	if err := b.checkAdd(taken); err != nil {
+		return err
+	}
+	_, err := b.Queue.Add(ctx, Offer{Taken: taken, Wait: true, Batch: b.ID, member: b.memberAmong(watchdog.Leases(ctx))}, messages)
 	return err
 }
 
@@ -77,7 +96,7 @@ func (q *Queue) batchAddStep(o Offer, place string, messages []Message) script.S
 	if place != "" {
 		keys = slices.Concat(keys, q.producerKeys())
 	}
-	return step(batchAddOp, keys, withItems(messages, keyspace.Escape(o.Batch), script.Millis(q.Keep), q.Capacity, place, string(o.Taken))...)
+	return step(batchAddOp, keys, withItems(messages, keyspace.Escape(o.Batch), script.Millis(q.Keep), q.Capacity, place, string(o.Taken), o.member)...)
 }
 
 // Seal says that the batch gets no more members.
@@ -87,12 +106,16 @@ func (b Batch) Seal(ctx context.Context) error {
 		if !q.hasBatches() {
 			return errNoBatches
 		}
-		_, err := q.send(ctx, step(batchSealOp, q.keys, b.stored(), script.Millis(q.Keep)))
+		_, err := q.send(ctx, b.sealStep())
 		return err
 	})
 }
 
-// Abort seals the batch, and aborts its members in bounded steps.
+func (b Batch) sealStep() script.Step {
+	return step(batchSealOp, b.home().keys, b.stored(), script.Millis(b.Queue.Keep))
+}
+
+// Abort seals the batch, and aborts its members in bounded steps. One that has not begun ends empty.
 func (b Batch) Abort(ctx context.Context) error {
 	q := b.home()
 	return b.Do(ctx, "Abort", func(ctx context.Context) (err error) {
@@ -170,6 +193,7 @@ func ParseBatchStatus(text string) (BatchStatus, error) {
 		s     BatchStatus
 		stage string
 	)
+	s.WasAborted = strings.Count(text, " ") == 6 && strings.HasSuffix(text, abortedSuffix) // the name may be that word too
 	if _, err := fmt.Sscan(text, &s.Total, &s.Done, &s.Dead, &s.Aborted, &stage, &s.ID); err != nil {
 		return BatchStatus{}, fmt.Errorf("%w: the status of a batch: %w", codec.ErrDecode, err)
 	}
@@ -190,5 +214,9 @@ func (s BatchStatus) Stage() string {
 
 // Encode reverses ParseBatchStatus.
 func (s BatchStatus) Encode() []byte {
-	return fmt.Appendf(nil, "%d %d %d %d %s %s", s.Total, s.Done, s.Dead, s.Aborted, s.Stage(), keyspace.Escape(s.ID))
+	text := fmt.Appendf(nil, "%d %d %d %d %s %s", s.Total, s.Done, s.Dead, s.Aborted, s.Stage(), keyspace.Escape(s.ID))
+	if s.WasAborted {
+		text = append(text, abortedSuffix...)
+	}
+	return text
 }

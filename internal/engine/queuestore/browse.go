@@ -74,12 +74,3 @@ func asLabel(text string) string {
 	}
 	return keyspace.Shorten(text)
 }
-
-// batchIn returns the batch in a record's labels, or "".
-func batchIn(labels string) string {
-	const batchPart = 5
-	if parts := strings.Split(strings.TrimSuffix(labels, ";"), ","); len(parts) > batchPart {
-		return unescaped(parts[batchPart])
-	}
-	return ""
-}

@@ -69,7 +69,7 @@ type Claimed struct {
 
 // Claim returns the call for a request. If its caller leaves, whatever it wins is given back.
 func (q *Queue) Claim(r ClaimRequest) *script.Call {
-	keys, settings := q.width(upToPaused)
+	keys, settings := q.withFailures(q.width(upToPaused))
 	keys, group := q.withRegistry(keys)
 	if r.Waiter != "" {
 		keys = append(slices.Clip(keys), q.idleKey())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -96,7 +97,9 @@ func DiedBetween(from, upTo time.Time, ids []string) Letters {
 // Totals counts dead letters.
 type Totals struct {
 	Done int
-	Kept int // not requeued, because their ids are in use
+	Kept int // not requeued, because their ids are in use or they are outdated
+
+	Outdated int // of the kept: their keys have had newer offers, under debounce
 }
 
 // RemoveDead requeues or deletes letters in bounded steps, oldest first. After each step it yields the
@@ -121,8 +124,8 @@ func (q *Queue) RemoveDead(ctx context.Context, which Letters, requeue bool) ite
 					args = append(args, id)
 				}
 				reply, err := q.send(ctx, step(removeDeadOp, q.keys, args...))
-				if f := script.Fields(reply); len(f) == 4 { // there is a reply if only the replicas failed
-					totals = Totals{totals.Done + int(script.Int(f[0])), totals.Kept + int(script.Int(f[1]))}
+				if f := script.Fields(reply); len(f) == 5 { // there is a reply if only the replicas failed
+					totals = Totals{totals.Done + int(script.Int(f[0])), totals.Kept + int(script.Int(f[1])), totals.Outdated + int(script.Int(f[4]))}
 					rest.first, rest.last = f[2], f[3]
 				}
 				return err
@@ -136,9 +139,13 @@ func (q *Queue) RemoveDead(ctx context.Context, which Letters, requeue bool) ite
 
 // PurgeDead removes all dead letters, and returns how many there were.
 func (q *Queue) PurgeDead(ctx context.Context) (purged int, _ error) {
-	replies, err := q.runAcross(ctx, "PurgeDead", step(purgeOp, []string{q.deadKey()}))
-	for _, reply := range replies {
-		purged += int(script.Int(reply))
+	for {
+		replies, err := q.runAcross(ctx, "PurgeDead", step(purgeOp, q.keys))
+		for _, reply := range replies {
+			purged += int(script.Int(reply))
+		}
+		if err != nil || !slices.Contains(replies, "more") {
+			return purged, err
+		}
 	}
-	return purged, err
 }

@@ -18,17 +18,25 @@ var (
 	ErrDead      = errors.New("the job is dead")
 	ErrNoResult  = errors.New("the job was acknowledged without a result")
 	ErrSealed    = errors.New("the batch is sealed")
+	ErrOutdated  = errors.New("a newer value has been offered for its key")
 	ErrNoGroup   = errors.New("the topic has no such group")
 )
 
+var (
+	errResultDropped = fmt.Errorf("%w: Redis was out of memory, and had no room for it", ErrNoResult)
+	errValueDropped  = errors.New("the value was not kept, as Redis was out of memory")
+)
+
 var refusals = map[script.Refusal]error{
-	"duplicate": ErrDuplicate,
-	"full":      ErrFull,
-	"lost":      ErrLost,
-	"aborted":   ErrAborted,
-	"absent":    fmt.Errorf("%w: no message with this id is waiting", ErrNotFound),
-	"sealed":    ErrSealed,
-	"no group":  ErrNoGroup,
+	"duplicate":     ErrDuplicate,
+	"full":          ErrFull,
+	"lost":          ErrLost,
+	"aborted":       ErrAborted,
+	"absent":        fmt.Errorf("%w: no message with this id is waiting", ErrNotFound),
+	"sealed":        ErrSealed,
+	"batch aborted": fmt.Errorf("%w: it was aborted", ErrSealed),
+	dropped:         errResultDropped,
+	"no group":      ErrNoGroup,
 }
 
 // Explain turns a refusal of the queue's operations into an error.

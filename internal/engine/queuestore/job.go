@@ -27,6 +27,9 @@ const (
 
 	// completed is how Redis spells the outcome of a job that is done and has a result.
 	completed = "completed"
+
+	// dropped is that of one whose result did not fit.
+	dropped = "dropped"
 )
 
 // CrashReason is the error of an attempt that ended with its lease.
@@ -92,7 +95,12 @@ func (s storedJob) read(cutAt int) Job {
 	if j.readState(s.notes); s.state == Dead {
 		j.LastError = s.reason
 	}
-	j.Headers, _, j.Payload, j.Err = envelope.Open(s.envelope)
+	if s.state == dropped {
+		j.State = Done
+	}
+	if j.Headers, _, j.Payload, j.Err = envelope.Open(s.envelope); s.envelope == "" {
+		j.Err = errValueDropped
+	}
 	if j.Size = len(j.Payload) + s.missing; cutAt > 0 {
 		j.Payload = j.Payload[:min(len(j.Payload), cutAt)]
 	}
@@ -166,6 +174,8 @@ func (q *Queue) AwaitResult(ctx context.Context, id string) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %s", ErrDead, detail)
 	case Aborted:
 		return nil, ErrAborted
+	case dropped:
+		return nil, errResultDropped
 	default:
 		return nil, ErrNoResult
 	}

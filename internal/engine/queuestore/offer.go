@@ -65,7 +65,8 @@ type Offer struct {
 	Wait  bool   // for room
 	Batch string // of which they are members
 
-	called bool // see Call
+	called bool   // see Call
+	member string // of the batch, that is adding; see memberAmong
 }
 
 // Message is a message to add.
@@ -189,14 +190,17 @@ func (q *Queue) addChunk(ctx context.Context, o Offer, to targets, messages []Me
 	if q.Capacity == 0 || !o.Wait {
 		return add("")
 	}
-	// A taken id and a sealed batch are answered without room.
-	return q.withRoom(ctx, len(messages), o.Taken == "" && o.Batch == "", add)
+	// A taken id, a sealed batch and an offer that replaces another are answered without room.
+	return q.withRoom(ctx, len(messages), o.Taken == "" && o.Batch == "" && q.DebounceFor == 0, add)
 }
 
 // offerStep adds messages. Place is that of a producer which would wait for room, or else empty.
 func (q *Queue) offerStep(o Offer, to targets, place string, messages []Message) script.Step {
 	if o.Batch != "" {
 		return q.batchAddStep(o, place, messages)
+	}
+	if q.DebounceFor > 0 && !q.Topic {
+		return q.debounceStep(o, place, messages)
 	}
 	keys, settings, standing := to.narrow, q.encoded.narrow, to.groups
 	if q.Mask != 0 || o.Taken == Replace || o.Taken != "" && q.Dedupe > 0 {

@@ -24,6 +24,8 @@ type Definition struct {
 	Topic  bool     // offers go to the queue of each group
 	Groups []string // of a topic
 
+	TellsDeaths bool // in Failures
+
 	// Place reads what a message is scheduled by. It is nil unless the mask is set.
 	Place func(payload []byte) (Placement, error)
 

@@ -39,6 +39,11 @@ func Resolve(c *core.Client, label string) (q *Queue, undeclared error) {
 			return q.EndedBatches(), undeclared
 		}
 	}
+	if parent, ok := strings.CutSuffix(label, failuresSuffix); ok && !strings.Contains(parent, "/") {
+		if q, undeclared := Resolve(c, parent); q.TellsDeaths {
+			return q.Failures(), undeclared
+		}
+	}
 	name, err := keyspace.ParseLabel(label)
 	if err != nil || name.Object == "" || len(name.Params) == 0 {
 		name = keyspace.Name{Object: label}

@@ -44,6 +44,7 @@ type Options struct {
 	Rate, TenantRate, KeyRate  rate.Rate
 	Dedupe, Keep               time.Duration
 	Batches                    bool
+	DebounceFor, DebounceMax   time.Duration // the field is the key
 }
 
 var defaults = Settings{Lease: 15 * time.Second, MaxAttempts: 10, Backoff: time.Second, MaxBackoff: 5 * time.Minute}
@@ -77,6 +78,10 @@ func (s *Settings) check() error {
 		return fmt.Errorf("a bound on active messages is positive, not %d", min(s.MaxActive, s.TenantMaxActive))
 	case s.Dedupe < 0 || s.Keep < 0:
 		return fmt.Errorf("a time to dedupe or keep is positive, not %v", min(s.Dedupe, s.Keep))
+	case s.DebounceFor < 0 || s.DebounceMax != 0 && (s.DebounceFor == 0 || s.DebounceMax < s.DebounceFor):
+		return fmt.Errorf("DebounceFor is positive and at most DebounceMax, but they are %v and %v", s.DebounceFor, s.DebounceMax)
+	case s.DebounceFor > 0 && (s.Mask&ByKey == 0 || s.Batches):
+		return errors.New("DebounceFor needs OrderBy, and does not go with Batches")
 	case s.Mask&ByTenant == 0 && (s.TenantMaxActive > 0 || s.TenantRate != rate.Rate{}):
 		return errors.New("TenantMaxActive and TenantRate need FairBy")
 	case s.Mask&ByKey == 0 && s.KeyRate != rate.Rate{}:
@@ -115,6 +120,7 @@ func (n named) rate(name string, r rate.Rate) named {
 type encodedSettings struct {
 	narrow, wide named // for calls that add or end messages
 	claim        named // what a claim needs besides
+	debounce     named // for an offer under debounce
 }
 
 func (s *Settings) encode(sharded bool) (e encodedSettings) {
@@ -123,7 +129,9 @@ func (s *Settings) encode(sharded bool) (e encodedSettings) {
 		number("max_active", int64(s.MaxActive)).
 		number("keep", script.Millis(s.Keep)).
 		number("dedupe", script.Millis(s.Dedupe))
+	e.debounce = e.wide.number("debounce", script.Millis(s.DebounceFor)).number("debounce_max", script.Millis(s.DebounceMax))
 	e.claim = e.claim.
+		flag("batches", s.Batches).
 		number("lease", script.Millis(s.Lease)).
 		number("bytes", int64(min(s.Lease.Seconds()*attachedPerSecond, maxAttached))).
 		number("mask", int64(s.Mask)).
@@ -149,9 +157,9 @@ func (s *Settings) Delay(attempt int) time.Duration {
 }
 
 // MayClaimAhead reports whether a message may be claimed before a handler is free for it. That would
-// defeat turns, priorities and limits, but not the order of a key.
+// defeat turns, priorities, limits and debounce, but not the order of a key.
 func (o *Options) MayClaimAhead() bool {
-	return o.Mask&^ByKey == 0 && o.MaxActive == 0 && o.Rate == rate.Rate{} && o.KeyRate == rate.Rate{}
+	return o.Mask&^ByKey == 0 && o.DebounceFor == 0 && o.MaxActive == 0 && o.Rate == rate.Rate{} && o.KeyRate == rate.Rate{}
 }
 
 // AckMayUnblock reports whether an ack can let another message start.

@@ -36,7 +36,7 @@ func (q *Queue) Complete(ticket, id string, result []byte) *script.Call {
 	return script.Joinable(step(completeOp, q.keys, string(q.encoded.wide), ticket, id, result), ackSettings)
 }
 
-// Unacked reads the reply to an ack: why it left out each message that it did.
+// Unacked reads the reply to an ack: why it left out each message that it did, or its result.
 func Unacked(reply string) map[string]error {
 	if reply == "" {
 		return nil
@@ -77,6 +77,9 @@ func (q *Queue) Return(ticket string, m *Claimed, r Return) *script.Call {
 		attempts += "!"
 	}
 	keys, settings := q.width(upToDead)
+	if r.Dead {
+		keys, settings = q.withFailures(keys, settings)
+	}
 	args := []any{string(settings), ticket, m.ID, attempts, string(when), r.Reason}
 	if r.Head != nil {
 		args = append(args, r.OldHead, r.Head)

@@ -17,7 +17,7 @@ import (
 var shared embed.FS
 
 // stateful names the libraries that remember something for a script's run. Only the first of their imports to be reached makes them.
-var stateful = []string{"budget", "clock", "draft"}
+var stateful = []string{"budget", "clock", "draft", "memory"}
 
 var (
 	importLine = regexp.MustCompile(`^local ([\w, ]+) = import\('(\w+)'\)\s*(--.*)?$`)

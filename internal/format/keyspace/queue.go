@@ -4,13 +4,14 @@ import "strings"
 
 // The parts of a queue's keys that more than its scripts know of. A key is the main key, a slash and a part.
 const (
-	QueueDead    = "dead"
-	QueuePaused  = "paused"
-	QueueEnded   = "ended"   // the main key of its queue of ended batches
-	QueueReplies = "replies" // the main key of its queue of ended jobs that workflows wait for
-	TopicGroups  = "groups"
-	topicGroup   = "group:"
-	scheduleHead = "schedule"
+	QueueDead     = "dead"
+	QueuePaused   = "paused"
+	QueueEnded    = "ended"    // the main key of its queue of ended batches
+	QueueReplies  = "replies"  // the main key of its queue of ended jobs that workflows wait for
+	QueueFailures = "failures" // the main key of its queue of deaths
+	TopicGroups   = "groups"
+	topicGroup    = "group:"
+	scheduleHead  = "schedule"
 )
 
 // QueueParts are the parts of the keys that a queue's scripts get, in their order. The main key has none.
@@ -21,7 +22,7 @@ var QueueParts = [...]string{
 }
 
 // QueueAnchors are the parts of which a queue that exists has at least one, itself or in an inner queue.
-var QueueAnchors = []string{"", TopicGroups, QueueDead, QueuePaused, scheduleHead, "records", "batches", QueueEnded}
+var QueueAnchors = []string{"", TopicGroups, QueueDead, QueuePaused, scheduleHead, "records", "batches", QueueEnded, QueueFailures}
 
 // GroupKey returns the main key of a group's queue. That of the default group is the topic's own,
 // so that a topic with no other group is stored just like a queue.
@@ -35,9 +36,10 @@ func GroupKey(topic, group string) string {
 // JournalKey returns the key of a run's journal, given the main key of the stored queue that has the run.
 func JournalKey(queue, run string) string { return queue + "/run:" + Escape(run) }
 
-// OwnPart strips from a part what names an inner queue: a topic's group, or the queue of ended batches or of replies.
+// OwnPart strips from a part what names an inner queue: a topic's group, or the queue of ended batches, replies or failures.
 func OwnPart(part string) string {
-	if strings.HasPrefix(part, topicGroup) || strings.HasPrefix(part, QueueEnded) || strings.HasPrefix(part, QueueReplies) {
+	if strings.HasPrefix(part, topicGroup) || strings.HasPrefix(part, QueueEnded) || strings.HasPrefix(part, QueueReplies) ||
+		strings.HasPrefix(part, QueueFailures) {
 		_, part, _ = strings.Cut(part, "/")
 	}
 	return part

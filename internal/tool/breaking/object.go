@@ -37,6 +37,7 @@ func (c *comparer) objects(old, now *model.Object) {
 	c.scores(old, now)
 	c.limits(now, cmp.Or(now.Settings["rate"].ValuePos, now.Where("limits")), old.Limits, now.Limits)
 	c.scheduling(old, now)
+	c.debounce(old, now)
 	for _, group := range old.Groups {
 		if !slices.Contains(now.Groups, group) {
 			c.breaks(now.Where("groups"), it, "group %s was removed; its messages pile up until the group is deleted in Redis", phrase.Quote(group))
@@ -81,6 +82,11 @@ func (c *comparer) scheduling(old, now *model.Object) {
 	if uses(old, "batches") && !uses(now, "batches") {
 		c.breaks(now.Where("batches"), it, "batches was removed, which strands open batches and the summaries in Batches()")
 	}
+	if old.Failures && !now.Failures {
+		c.breaks(now.Where("failures"), it, "failures was removed, which strands the messages in Failures()")
+	} else if now.Failures && !old.Failures {
+		c.note(now.Where("failures"), it, "failures was added; every death is told once every consumer has the new schema")
+	}
 	if old.Result != nil && now.Result == nil {
 		c.note(now.Pos, it, "result was removed, so kept results expire unread, and jobs end without one")
 	}
@@ -100,6 +106,26 @@ func (c *comparer) scheduling(old, now *model.Object) {
 		default:
 			c.note(now.Where(option), it, "%s was added; it holds once every process has the new schema", option)
 		}
+	}
+}
+
+// debounce fails what would let an offer replace a message of another key, which would then be lost.
+func (c *comparer) debounce(old, now *model.Object) {
+	it, pos, was := objectSubject(now), now.Where("debounce"), old.OrderBy
+	if old.Debounce != nil {
+		was = old.Debounce.By
+	}
+	switch {
+	case now.Debounce == nil && old.Debounce != nil:
+		c.note(pos, it, "debounce was removed; messages that already wait keep their times and keys")
+	case now.Debounce == nil:
+	case was != nil && !sameField(was, now.Debounce.By):
+		c.breaks(pos, it, "the key changed from %s to %s under debounce, so an offer could replace an unrelated message; drain the queue first",
+			orNone(was.Field), orNone(now.Debounce.By.Field))
+	case old.Debounce == nil:
+		c.note(pos, it, "debounce was added; it holds once every process has the new schema, and not for older dead letters")
+	case (old.FairBy == nil) != (now.FairBy == nil) || old.FairBy != nil && !sameField(old.FairBy, now.FairBy):
+		c.breaks(now.Where("fair_by"), it, "fair_by changed under debounce, so an older value could run after a newer one; drain the queue first")
 	}
 }
 

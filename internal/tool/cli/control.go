@@ -141,6 +141,33 @@ has ended already.`,
 	})
 }
 
+func purgeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "purge QUEUE [PARAM...]",
+		Short: "Forget the jobs that have ended, to free memory",
+		Long: `Purge deletes what "keep" holds of the jobs that have ended, with their results.
+It asks first, and works on a server that is out of memory. Waiting jobs, dead
+letters, batches and the ids that "dedupe" holds all stay.`,
+		Example: "  rgen purge Bills --yes",
+	}
+	confirm := addConfirmation(cmd)
+	return onQueue(cmd, func(session *oncall.Session, target oncall.Target, group *string) error {
+		if target.Item != nil {
+			return tooManyParams(target)
+		}
+		h, err := session.Queue(cmd.Context(), target, group)
+		if err != nil {
+			return err
+		}
+		if err := confirm("Delete the ended jobs of " + h.String() + " and their results for good?"); err != nil {
+			return err
+		}
+		n, err := h.PurgeKept(cmd.Context())
+		say(cmd.OutOrStdout(), "%s: deleted %s", h, oncall.Counted(n, "ended jobs"))
+		return err
+	})
+}
+
 func triggerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trigger SCHEDULE [PARAM...]",

@@ -116,6 +116,9 @@ type Label struct {
 	Limits    []Rate
 }
 
+// WithFailuresName is that of the generated type which gives a queue the method Failures.
+func (o *Object) WithFailuresName() string { return o.GoName + "WithFailures" }
+
 // Where is the position of an option's value, or of o if it lacks the option.
 func (o *Object) Where(option string) Pos { return cmp.Or(o.Settings[option].ValuePos, o.Pos) }
 

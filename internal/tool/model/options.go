@@ -182,7 +182,7 @@ var (
 	}
 
 	optDebounce = &Option{
-		Name: "debounce",
+		Name: "debounce", Field: "OrderBy", // its field is the key
 		Syntax: DebounceOptions{
 			{Name: "by", Syntax: FieldName{}, Required: true, Doc: "A string, integer or bool field of the value."},
 			{Name: "for", Syntax: Duration{Least: time.Millisecond}, Required: true, Doc: "How long after the latest offer the message starts."},
@@ -191,7 +191,7 @@ var (
 		Excludes: "batches", Why: "an offer could replace a job that a batch waits for",
 		Doc: "Lets an offer replace the waiting message that agrees with it in a field.",
 	}
-	optFailures = &Option{Name: "failures", Syntax: Flag{}, Doc: "Gives the queue Failures, a queue with a message for each one that dies."}
+	optFailures = &Option{Name: "failures", Syntax: Flag{}, Field: "Failures", Doc: "Gives the queue Failures, a queue with a message for each one that dies."}
 )
 
 // The options of schedules.

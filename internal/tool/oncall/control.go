@@ -45,6 +45,12 @@ func (h QueueHandle) AbortBatch(ctx context.Context, id string) error {
 	return nil
 }
 
+// PurgeKept forgets the jobs that have ended, and returns how many, after an error too.
+func (h QueueHandle) PurgeKept(ctx context.Context) (int, error) {
+	n, err := h.queue.PurgeKept(ctx)
+	return n, h.session.explain(err)
+}
+
 // RunNow makes a waiting message due. It is an error if there is none.
 func (h QueueHandle) RunNow(ctx context.Context, id string) error {
 	was, err := h.queue.FoundByID(ctx, "RunNow", id, h.queue.Reschedule(id, ""))

@@ -136,7 +136,9 @@ func (d *DeadLetters) List(ctx context.Context, q DeadQueue, limit int) ([]Messa
 // whose id is in use there stays dead, which is an error. Progress may be nil.
 func (d *DeadLetters) Requeue(ctx context.Context, progress func(done int)) (int, error) {
 	totals, err := d.each(ctx, true, progress)
-	if err == nil && totals.Kept > 0 {
+	if err == nil && totals.Outdated > 0 {
+		err = fmt.Errorf("%d stayed dead, %d of them because a newer value has been offered for the same key", totals.Kept, totals.Outdated)
+	} else if err == nil && totals.Kept > 0 {
 		err = fmt.Errorf("%d stayed dead, because a message with the same id is in the queue", totals.Kept)
 	}
 	return totals.Done, err
@@ -154,7 +156,7 @@ func (d *DeadLetters) each(ctx context.Context, requeue bool, progress func(done
 		for _, span := range q.spans {
 			before := sum
 			for totals, err := range q.queue.RemoveDead(context.WithoutCancel(ctx), span, requeue) {
-				sum = queuestore.Totals{Done: before.Done + totals.Done, Kept: before.Kept + totals.Kept}
+				sum = queuestore.Totals{Done: before.Done + totals.Done, Kept: before.Kept + totals.Kept, Outdated: before.Outdated + totals.Outdated}
 				if err != nil {
 					return sum, q.session.explain(err)
 				}

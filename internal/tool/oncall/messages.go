@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/queuestore"
@@ -62,7 +63,20 @@ func (m Message) When() string {
 
 var errEnvelope = errors.New("not an envelope of this version of rgen")
 
+// unwrapped shows a failure with the value of the message that died, and what else it tells as headers.
+func unwrapped(failure queuestore.Job) queuestore.Job {
+	dead, err := queuestore.ParseFailure(failure.Payload)
+	if err == nil {
+		failure.Headers = map[string]string{"id": dead.ID, "attempts": strconv.Itoa(dead.Attempt), "reason": dead.LastError}
+		failure.Payload, failure.Size = dead.Payload, dead.Size+failure.Size-len(failure.Payload)
+	}
+	return failure
+}
+
 func (h QueueHandle) message(stored queuestore.Job, now time.Time) Message {
+	if h.Target.Object.Failures && h.Group != nil && *h.Group == FailuresGroup {
+		stored = unwrapped(stored)
+	}
 	m := Message{
 		ID: stored.ID, State: stored.State, Attempts: stored.Attempt, Time: stored.Time, In: Millis(stored.Time.Sub(now)),
 		Reason: stored.LastError, Headers: stored.Headers, Value: decodeStart(h.values, stored.Payload, stored.Size),

@@ -15,8 +15,11 @@ import (
 // States are those in which a queue holds messages.
 var States = []string{"leased", "ready", "delayed", "dead"}
 
-// BatchesGroup is the group under which the queue of a queue's ended batches is shown.
-const BatchesGroup = "batches"
+// The groups under which a queue's ended batches and its failures are shown.
+const (
+	BatchesGroup  = "batches"
+	FailuresGroup = "failures"
+)
 
 // Queue is the state of a queue, or of one group of a topic.
 type Queue struct {
@@ -69,11 +72,15 @@ func (s *Session) handles(ctx context.Context, t Target) ([]QueueHandle, error) 
 	case t.Object.Variant.Family == model.Schedules:
 		own.values = holding(&model.Type{Form: model.Imported, Package: "time", Name: "Time"}, model.Codec{})
 		return []QueueHandle{own}, nil
-	case hasBatches(t.Object):
-		ended := handle(new(BatchesGroup), stored.EndedBatches(), holding(nil, model.Codec{Name: model.Raw}))
-		return []QueueHandle{own, ended}, nil
 	case !stored.Topic:
-		return []QueueHandle{own}, nil
+		all := []QueueHandle{own}
+		if hasBatches(t.Object) {
+			all = append(all, handle(new(BatchesGroup), stored.EndedBatches(), holding(nil, model.Codec{Name: model.Raw})))
+		}
+		if t.Object.Failures {
+			all = append(all, handle(new(FailuresGroup), stored.Failures(), t.Object))
+		}
+		return all, nil
 	}
 	registered, err := stored.RegisteredGroups(ctx)
 	if err != nil {

@@ -1,21 +1,22 @@
--- Seals a batch, and aborts the next of its members that have not ended.
+-- Seals a batch, and aborts the next of its members that have not ended. A batch that has not begun ends empty.
 -- KEYS: all of a queue's    ARGV: settings, the batch, "" or the last reply
 -- Replies: the last member that it looked at, or "" if there are no more
--- Refuses: "absent"
+-- Refuses: "absent", if there is no such batch and the settings have no keep
 local spend, exhausted = import('budget')
-local open_queue, check_wide = import('keys')
+local open_queue, check_wide, check_batch_keys = import('keys')
 local labels_of = import('record')
 local retention = import('retention')
 local abort = import('abort')
 local read_batch, members_of = import('batch_state')
 local save_batch = import('batches')
+local open_batch = import('batch_upkeep')
 
 return function(keys, settings, name, cursor)
   local q = open_queue(keys, settings)
   local b = read_batch(q, name)
-  if not b and cursor == '' then
+  if not b and cursor == '' and not q.settings.keep then
     return false, 'absent'
-  elseif not b or b.deadline > 0 or cursor ~= '' and string.match(cursor, '^%d+') ~= b.serial then
+  elseif b and b.deadline > 0 or cursor ~= '' and not (b and string.match(cursor, '^%d+') == b.serial) then
     return
   end
   redis.call('HLEN', q.messages)
@@ -23,8 +24,12 @@ return function(keys, settings, name, cursor)
   redis.call('ZCARD', q.pending)
   redis.call('ZCARD', q.leased)
   check_wide(q)
-  if not b.sealed then
-    b.sealed = true
+  if not b then
+    check_batch_keys(q)
+    b = open_batch(q, name, q.settings.keep)
+  end
+  if not b.was_aborted then
+    b.sealed, b.was_aborted = true, true
     save_batch(q, b)
   end
 

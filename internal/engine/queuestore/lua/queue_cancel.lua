@@ -21,7 +21,9 @@ return function(keys, settings, id)
   draft(q.records, 'hash')['d' .. id] = false
   return nil, function()
     local record = redis.call('HGET', q.messages, id)
-    finish(q, 'cancelled', { id }, { (withdraw(q, id, record)) })
-    spend(24, #record)
+    if record then -- an earlier step may have debounced it
+      finish(q, 'cancelled', { id }, { (withdraw(q, id, record)) })
+      spend(24, #record)
+    end
   end
 end

@@ -1,5 +1,5 @@
 -- Takes back messages whose leases have expired, then leases the next that may start.
--- KEYS: a queue's, up to paused or all; for a topic's group, then the topic's groups; for a waiter, then the idle clients
+-- KEYS: a queue's, up to paused or all; then those of lib/failures.lua, or for a group the topic's groups; for a waiter, then the idle clients
 -- ARGV: settings, ticket, how many (0 only to look), how many the caller can start at once, its name if it will wait for that many
 -- Replies: now, milliseconds until there may be more, how many died, a verdict, the caller's role among the idle
 --          clients or "", what lib/lease.lua returns, then ids. The verdict is "leased", "paused", or "unlabelled"
@@ -22,6 +22,10 @@ return function(keys, settings, ticket, want, free, waiter)
   check_wide(q)
   local expired = redis.call('ZRANGEBYSCORE', q.leased, '-inf', '(' .. int(millis), 'LIMIT', '0', '100')
   if expired[1] then
+    if q.settings.failures then
+      local open_failures = import('failures')
+      open_failures(q, keys, width)
+    end
     local reclaim = import('reclaim')
     died = reclaim(q, expired)
   end
@@ -40,7 +44,15 @@ return function(keys, settings, ticket, want, free, waiter)
   local claimed, later, unlabelled = { ids = {}, records = {}, bytes = bytes, states = false }, millis, nil
   if q.wide then
     local schedule = import('schedule')
+    local sweep_records = import('records')
+    local more = sweep_records(q, 1000)
     later, unlabelled = schedule(q, claimed, tonumber(want))
+    if q.settings.batches and not claimed.ids[1] and redis.call('EXISTS', q.batches, q.ended) > 0 then
+      local sweep_batches = import('batch_upkeep')
+      local sweep_abandoned = import('abandoned')
+      more = sweep_batches(q, 1000) or sweep_abandoned(q, tonumber(q.settings.keep or 0)) or more
+    end
+    later = more and math.min(later, millis + 1) or later -- so that a consumer comes back for the rest
   else
     local emptied = flags == 0 and (want == '0' or take_pending(q, claimed, tonumber(want)))
     if flags > 0 or emptied == nil then

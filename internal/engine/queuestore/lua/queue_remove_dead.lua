@@ -1,7 +1,9 @@
--- Removes dead letters, oldest first, and offers them afresh if asked to. One whose id is in use again stays.
+-- Removes dead letters, oldest first, and offers them afresh if asked to. One whose id is in use again stays,
+-- and so does a debounced one whose key has had a newer offer.
 -- KEYS: all of a queue's
 -- ARGV: the first entry or time in the stream, the last or "" for now, 1 to requeue, then ids to leave all others alone
--- Replies: how many it removed, how many stayed, and unless it has finished, the first and the last to go on with
+-- Replies: how many it removed, how many stayed, unless it has finished the first and the last to go on with,
+--          and how many of those that stayed were outdated
 local now = import('clock')
 local int = import('int')
 local pack = import('pack')
@@ -9,9 +11,10 @@ local spend = import('budget')
 local open_queue, check_wide = import('keys')
 local earliest = import('wake')
 local store = import('store')
+local first_offer, line_of, newest_letter = import('debounced')
 
 return function(keys, first, last, requeue, ...)
-  local q, wanted, removed, kept = open_queue(keys, 'wide'), nil, 0, 0
+  local q, wanted, removed, kept, outdated = open_queue(keys, 'wide'), nil, 0, 0, 0
   for _, id in ipairs({ ... }) do
     wanted = wanted or {}
     wanted[id] = true
@@ -29,11 +32,17 @@ return function(keys, first, last, requeue, ...)
     local entry, fields = unpack(found)
     local _, id, _, _, _, _, _, envelope, _, labels = unpack(fields)
     local chosen = not wanted or wanted[id]
-    if chosen and requeue == '1' and redis.call('HEXISTS', q.messages, id) == 1 then
+    local line = labels and first_offer(labels) and line_of(labels)
+    if chosen and requeue == '1' and line and not redis.call('ZSCORE', q.lines, newest_letter(line, entry)) then
+      kept, outdated = kept + 1, outdated + 1
+    elseif chosen and requeue == '1' and redis.call('HEXISTS', q.messages, id) == 1 then
       kept = kept + 1
     elseif chosen then
+      if line then
+        redis.call('ZREM', q.lines, newest_letter(line, entry))
+      end
       if requeue == '1' then -- outside its batch, which has counted it already
-        store({ q }, now(), { id, labels and string.gsub(labels, ',[^,]*$', ',;') .. envelope or envelope })
+        store({ q }, now(), { id, labels and string.gsub(labels, ',[^,]*$', line and ',*' .. int(now()) .. ';' or ',;') .. envelope or envelope })
       end
       removed = removed + redis.call('XDEL', q.dead, entry)
     end
@@ -43,5 +52,5 @@ return function(keys, first, last, requeue, ...)
     redis.call('DEL', q.dead)
     first = nil
   end
-  return pack({ int(removed), int(kept), first or '', last })
+  return pack({ int(removed), int(kept), first or '', last, int(outdated) })
 end

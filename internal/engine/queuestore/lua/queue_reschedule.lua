@@ -21,6 +21,9 @@ return function(keys, when, id)
   check_wide(q)
   return nil, function()
     local old, due = redis.call('HGET', q.messages, id), due_of(when)
+    if not old then -- an earlier step has debounced it
+      return
+    end
     local record = string.sub(old, 1, 12) .. string.format('%012x', due) .. string.sub(old, 25)
     redis.call('HSET', q.messages, id, record)
     spend(24, #record)

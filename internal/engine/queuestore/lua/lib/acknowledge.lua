@@ -25,6 +25,15 @@ local function acknowledge(keys, settings, ticket, ids, results)
   if failed[1] and #ids == 1 then
     return false, failed[2]
   end
+  if results then
+    local is_full = import('memory')
+    for i = 1, is_full() and #held or 0 do
+      if #details[i] + 32 > redis.call('HSTRLEN', q.messages, held[i]) then -- it would take more than its message frees
+        local n = #failed
+        details[i], failed[n + 1], failed[n + 2] = false, held[i], 'dropped'
+      end
+    end
+  end
   local reply
   if failed[1] then
     local pack = import('pack')

@@ -13,12 +13,13 @@ local function open_batch(q, name, keep)
   return { name = name, serial = serial, keep = tonumber(keep), sealed = false, deadline = 0, total = 0, done = 0, dead = 0, aborted = 0 }
 end
 
--- Frees about `most` members of batches that have expired, and those batches that then have none.
+-- Frees about `most` members of batches that have expired, and those batches that then have none. Reports whether
+-- there may be more.
 local function sweep_batches(q, most)
   while most > 0 do
     local entry = redis.call('ZRANGEBYSCORE', q.batch_index, '0', int(now()), 'LIMIT', '0', '1')[1]
     if not entry then
-      return
+      return false
     end
     local serial, name = string.match(entry, '^(%d+) (.*)')
     local from, to = members_of(serial)
@@ -35,6 +36,7 @@ local function sweep_batches(q, most)
     most = most - #members - 8
     spend(#members + 8)
   end
+  return true
 end
 
 return open_batch, sweep_batches

@@ -19,15 +19,25 @@ end
 
 -- Files a list of messages that are due, and not pending: each as ready, or in the line of its key.
 -- `in_order` says that they are the newest, oldest first, and that no line is without a holder.
-local function file_due(q, list, in_order)
+-- `next_milli`, in hex, is given for messages that are offered for now, which must go behind all that are due.
+local function file_due(q, list, in_order, next_milli)
   local lines = {}
   for i, m in ipairs(list) do
     lines[i] = m.line or ''
   end
   local stored, decided = redis.call('HMGET', q.holders, unpack(lines)), {} -- the keys that change hands here
-  local members, held, turns, free = {}, {}, {}, {}
+  local members, held, turns, free, ahead = {}, {}, {}, {}, {}
   for i, m in ipairs(list) do
     local line, ready = m.line, not m.line
+    if next_milli and line and (stored[i] or not in_order) and ahead[line] ~= 0 then
+      local later = redis.call('ZREVRANGEBYLEX', q.lines, '(w' .. line .. '-', '[w' .. line .. ',' .. next_milli, 'LIMIT', '0', '8')
+      local holder_due = stored[i] and tonumber(string.sub(select(2, read_ready(stored[i])), 1, 12), 16) or 0
+      ahead[line] = 0
+      if later[1] or holder_due >= tonumber(next_milli, 16) then
+        local keep_behind = import('set_back')
+        ahead[line], m = keep_behind(q, m, later, holder_due)
+      end
+    end
     local undecided = line and not decided[line]
     if undecided and stored[i] then
       local id, position = read_ready(stored[i])

@@ -3,6 +3,7 @@
 --   r TURN , PRIORITY POSITION , ID             ready: it may start when its tenant has a turn
 --   w TENANT , KEY , POSITION MASK PRIORITY , ID    waiting in the line of its key
 --   a TURN , ID                                 active: it is leased, and its tenant has a max_active
+--   d TENANT , KEY , ENTRY                      dead, and its key's newest value: see lib/debounced.lua
 --
 -- TURN is the mask and the tenant. POSITION is the due time, then the sequence number. A message is
 -- handled here as a table with those parts, in which `line` is "TENANT,KEY", or false without a key.

@@ -16,8 +16,8 @@ local function pass_keys(q, lines)
         local pending = sequence .. (redis.call('HSTRLEN', q.messages, id) > 4096 and 'L' or 's') .. id
         if passed then
           redis.call('ZREM', q.pending, pending)
-        else -- it is there already, unless the clock has been set back since it was due
-          redis.call('ZADD', q.pending, string.format('%d', tonumber(due, 16)), pending)
+        else -- it is pending, unless the clock has been set back since it was due
+          passed = not redis.call('ZSCORE', q.pending, pending)
         end
       end
       if passed then

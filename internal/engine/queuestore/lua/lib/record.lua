@@ -1,6 +1,7 @@
 -- A record is a sequence number and a due time, as 12 hex digits each, any labels, then the envelope.
 -- Labels are "#MASK TENANT,KEY,PRIORITY,KEEP,DEDUPE,BATCH;" without the space. MASK is one digit, the
 -- sum of 4 for order_by, 2 for fair_by and 1 for priority_by. A message is scheduled unless that is 0.
+-- lib/debounced.lua says what a debounced message has for a batch.
 -- BATCH is ">" for a job that a workflow has called; see lib/reply.lua.
 
 -- Returns a message's member of the pending set: its sequence number, which breaks ties, a letter

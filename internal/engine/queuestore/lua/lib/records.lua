@@ -19,13 +19,14 @@ local function drop_records(q, fields)
   redis.call('ZREM', q.expiry, unpack(fields))
 end
 
--- Frees up to `most` records that have expired.
+-- Frees up to `most` records that have expired, and reports whether there may be more.
 local function sweep_records(q, most)
   local fields = redis.call('ZRANGEBYSCORE', q.expiry, '-inf', int(now()), 'LIMIT', '0', int(most))
   if fields[1] then
     drop_records(q, fields)
     spend(#fields)
   end
+  return #fields == most
 end
 
 -- Writes a list of { field, value, deadline }. It frees more than it adds, if that many have expired,

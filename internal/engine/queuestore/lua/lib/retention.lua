@@ -5,7 +5,7 @@ local function retention(q, text)
   if string.sub(text, -4) == ',,,;' then -- as most are
     return keep, 0, ''
   end
-  local own_keep, own_dedupe, batch = string.match(text, '#[^,]*,[^,]*,[^,]*,(%d*),(%d*),([^;]*);$')
+  local own_keep, own_dedupe, batch = string.match(text, '#[^,]*,[^,]*,[^,]*,(%d*),(%d*),([^;*]*)%*?%d*;$')
   if not batch then
     return keep, dedupe, ''
   end

@@ -1,7 +1,7 @@
 local now = import('clock')
 local take_pending = import('take_pending')
 local earliest = import('wake')
-local put_records, sweep_records = import('records')
+local put_records = import('records')
 
 -- Returns the limits that a claim was given. With a rate, they include the functions of lib/usage.lua.
 local function read_limits(settings)
@@ -36,7 +36,6 @@ end
 -- Returns when there may be more, and the ids of any messages that need labels first.
 local function schedule(q, claimed, want)
   local mask, limits = tonumber(q.settings.mask or 0), read_limits(q.settings)
-  sweep_records(q, 64)
   local room, later = queue_room(q, math.max(want, 1), limits)
   if room <= 0 then
     return later

@@ -59,7 +59,7 @@ local function store(queues, due, items)
       if delayed then
         file_delayed(q, scheduled)
       else -- only messages that were delayed stand in a line that has no holder
-        file_due(q, scheduled, redis.call('EXISTS', q.pending) == 0)
+        file_due(q, scheduled, redis.call('EXISTS', q.pending) == 0, due == now() and string.format('%012x', due + 1))
       end
     end
   end

@@ -5,7 +5,15 @@ local finish = import('finish')
 
 -- Makes a leased message pending again, at `due` or else in its old place, and returns when that is.
 -- It keeps its key. `left` is the state to leave, which is "0" if no attempt has counted.
+-- A debounced message whose key has had a newer offer is aborted instead, and never due.
 local function put_back(q, id, record, state, left, due)
+  if q.wide and string.find(state, ',%*%d+;$') then
+    local is_outdated = import('debounced')
+    if is_outdated(q, id, record) then
+      finish(q, 'aborted', { id }, { state })
+      return math.huge
+    end
+  end
   local holds_key = end_leases(q, { id }, { state })[1]
   if left == '0' and not (holds_key and due) then -- a snoozed holder has started, and so must not be displaced
     redis.call('HDEL', q.state, id)
@@ -20,11 +28,21 @@ end
 -- Moves a leased message to the dead letters.
 local function dead_letter(q, id, record, state, attempts, reason)
   local labels = labels_of(record)
-  local fields = { 'id', id, 'attempts', attempts, 'reason', reason, 'envelope', string.sub(record, 25 + #labels) }
+  local envelope = string.sub(record, 25 + #labels)
+  local fields = { 'id', id, 'attempts', attempts, 'reason', reason, 'envelope', envelope }
   if labels ~= '' then
     fields[9], fields[10] = 'labels', labels
   end
-  redis.call('XADD', q.dead, '*', unpack(fields))
+  local entry = redis.call('XADD', q.dead, '*', unpack(fields))
+  if string.find(labels, ',%*%d+;$') then
+    local line_of, is_outdated, newest_letter = import('debounced')
+    if line_of(labels) and not is_outdated(q, id, record) then
+      redis.call('ZADD', q.lines, '0', newest_letter(line_of(labels), entry))
+    end
+  end
+  if q.tell_death then
+    q.tell_death(id, attempts, reason, envelope)
+  end
   finish(q, 'dead', { id }, { state }, { reason })
 end
 
