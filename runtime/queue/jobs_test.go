@@ -201,6 +201,7 @@ func TestEveryEndIsAnnouncedAndReachesTheResultAndTheBatch(t *testing.T) {
 
 			want := ending.counts
 			want.ID, want.Total, want.Sealed, want.Ended = "b", 1, true, true
+			want.WasAborted = ending.name == "Abort of its batch"
 			t.equal(await(t, waited), want)
 			t.equal(drain(t, q.Batches()), []queue.BatchStatus{want})
 		}
