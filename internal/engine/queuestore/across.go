@@ -149,7 +149,7 @@ func (q *Queue) removeDeadAcross(ctx context.Context, which Letters, requeue boo
 		for _, p := range q.Partitions() {
 			before := sum
 			for totals, err := range p.RemoveDead(ctx, which, requeue) {
-				if sum = (Totals{before.Done + totals.Done, before.Kept + totals.Kept}); !yield(sum, err) || err != nil {
+				if sum = (Totals{before.Done + totals.Done, before.Kept + totals.Kept, before.Outdated + totals.Outdated}); !yield(sum, err) || err != nil {
 					return
 				}
 			}

@@ -43,9 +43,6 @@ func (b Batch) memberAmong(leases []*watchdog.Lease) string {
 	return ""
 }
 
-// home returns the stored queue that has the batch.
-func (b Batch) home() *Queue { return b.Queue.PartitionFor(b.ID) }
-
 // AddIn is Add for one message as a step of a commit, which fails with invalid unless that is nil. The
 // member that adds may also be one that the commit settles.
 func (b Batch) AddIn(tx *core.Tx, taken Taken, m Message, invalid error) {
