@@ -48,6 +48,9 @@ func (g *generator) name(o *model.Object, params []jen.Code) jen.Code {
 	if o.SlotBy != "" {
 		fields = append(fields, field("SlotBy", jen.Lit(o.SlotBy)))
 	}
+	if o.Partitions > 0 {
+		fields = append(fields, field("Partitions", jen.Lit(o.Partitions)))
+	}
 	if params == nil {
 		return g.runtime("Name").Values(fields...)
 	}

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 
 	"github.com/rgen/rgen/internal/tool/model"
 )
@@ -17,8 +18,9 @@ func JSONSchema() ([]byte, error) {
 	}
 	for _, kind := range model.Kinds {
 		each := optionsJSON(kind.Options)
-		if rules := variantsJSON(kind, kind.Variants); len(rules) > 0 {
-			each["allOf"] = []object{rules}
+		rules := []object{variantsJSON(kind, kind.Variants), partitionsJSON(kind)}
+		if rules = slices.DeleteFunc(rules, func(rule object) bool { return len(rule) == 0 }); len(rules) > 0 {
+			each["allOf"] = rules
 		}
 		properties[kind.Section] = described(kind.Doc, mappingOf(each))
 	}

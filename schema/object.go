@@ -37,6 +37,8 @@ func (l *loader) readObject(kind *model.Kind, e entry) *model.Object {
 	o.Value, _ = model.Setting[*model.Type](o, "value")
 	o.Slot, _ = model.Setting[string](o, "slot")
 	o.SlotBy, _ = model.Setting[string](o, "slot_by")
+	partitions, _ := model.Setting[int64](o, "partitions")
+	o.Partitions = int(partitions)
 	o.Groups, _ = model.Setting[[]string](o, "groups")
 	o.Result, _ = model.Setting[*model.Type](o, "result")
 	o.LocalCache, _ = model.Setting[*model.LocalCache](o, "local_cache")
@@ -62,6 +64,7 @@ func (l *loader) readObject(kind *model.Kind, e entry) *model.Object {
 	l.selectVariant(o)
 	l.checkExclusions(o)
 	l.checkSlotBy(o)
+	l.checkPartitions(o)
 	l.checkRedisKey(o)
 	l.checkBackoff(o)
 	return o

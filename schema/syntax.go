@@ -38,9 +38,9 @@ func syntaxOf(o *model.Option) syntax {
 		return choice(s...)
 	case model.Count:
 		if s.Or != "" {
-			return count(s.Most).or(s.Or)
+			return count(max(s.Least, 1), s.Most).or(s.Or)
 		}
-		return count(s.Most)
+		return count(max(s.Least, 1), s.Most)
 	case model.Duration:
 		return duration(s.Least)
 	case model.Names:
@@ -161,15 +161,15 @@ var (
 )
 
 // count is a whole number from 1 to most.
-func count(most int64) syntax {
-	expected := fmt.Sprintf("a whole number from 1 to %d", most)
-	json := object{"type": []string{"integer", "string"}, "minimum": 1, "maximum": most, "pattern": `^\+?[1-9][0-9_]*$`}
+func count(least, most int64) syntax {
+	expected := fmt.Sprintf("a whole number from %d to %d", least, most)
+	json := object{"type": []string{"integer", "string"}, "minimum": least, "maximum": most, "pattern": `^\+?[1-9][0-9_]*$`}
 	return scalar(expected, json, func(n *yaml.Node) (any, string) {
 		v, err := strconv.ParseInt(n.Value, 0, 64)
 		switch {
 		case leadingZero.MatchString(n.Value):
 			return nil, " (a leading zero can mean octal; leave it out)"
-		case err != nil || v < 1 || v > most:
+		case err != nil || v < least || v > most:
 			return nil, ""
 		}
 		return v, ""

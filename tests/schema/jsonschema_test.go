@@ -91,7 +91,7 @@ func (j *judge) agree(document string) {
 
 var (
 	goodValues = map[string]string{
-		"doc": "text", "go_name": "Name", "params": "{id: int64}", "slot": "sale", "slot_by": "id",
+		"doc": "text", "go_name": "Name", "params": "{id: int64}", "partitions": "4", "slot": "sale", "slot_by": "id",
 		"key": "string", "value": "Own", "codec": "json", "ttl": "1h", "numeric": "true", "block": "10",
 		"lease": "5s", "reentrant": "true", "tokens": "counter", "quorum": "true", "protocol": "redisson",
 		"redis_key": `"a:{id}"`, "permits": "3", "groups": "[a]", "capacity": "9",

@@ -79,3 +79,11 @@ func (n Name) Keys(prefix, kind string) []string {
 	}
 	return keys
 }
+
+// PartitionIn returns the partition that a key names, or 0.
+func PartitionIn(key string) int {
+	_, rest, _ := strings.Cut(key, "}:")
+	number, _, _ := strings.Cut(rest, "of")
+	i, _ := strconv.ParseUint(number, 10, 8)
+	return int(i)
+}

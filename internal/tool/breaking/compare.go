@@ -50,7 +50,7 @@ func (c Change) IsTo(name string) bool {
 func Compare(before, after *model.Schema) Comparison {
 	c := comparer{after: after, unseen: map[string]bool{}, visited: map[structPair]bool{}, said: map[Change]bool{}}
 	if before.Prefix != after.Prefix {
-		c.breaks(after.PrefixPos, subject{name: "prefix"}, "changed from %s to %s, which moves every key", phrase.Quote(before.Prefix), phrase.Quote(after.Prefix))
+		c.breaks(after.PrefixPos, subject{name: "prefix"}, "changed from %s to %s, which moves every key"+migrates, phrase.Quote(before.Prefix), phrase.Quote(after.Prefix))
 	}
 	existed, exists, added := map[subject]bool{}, map[subject]*model.Object{}, map[string]*model.Object{}
 	for _, o := range before.Objects {

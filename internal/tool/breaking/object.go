@@ -2,6 +2,7 @@ package breaking
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -38,6 +39,7 @@ func (c *comparer) objects(old, now *model.Object) {
 	c.limits(now, cmp.Or(now.Settings["rate"].ValuePos, now.Where("limits")), old.Limits, now.Limits)
 	c.scheduling(old, now)
 	c.debounce(old, now)
+	c.partitions(old, now)
 	for _, group := range old.Groups {
 		if !slices.Contains(now.Groups, group) {
 			c.breaks(now.Where("groups"), it, "group %s was removed; its messages pile up until the group is deleted in Redis", phrase.Quote(group))
@@ -47,10 +49,18 @@ func (c *comparer) objects(old, now *model.Object) {
 
 // option applies what the table says of an option.
 func (c *comparer) option(old, now *model.Object, option *model.Option) {
-	was, _ := model.Setting[string](old, option.Name)
-	is, _ := model.Setting[string](now, option.Name)
-	if option.InKey && was != is {
-		c.breaks(now.Where(option.Name), objectSubject(now), "%s changed from %s to %s, which moves its keys", option.Name, orNone(was), orNone(is))
+	text := func(o *model.Object) string {
+		if value, set := model.Setting[any](o, option.Name); set && option.InKey {
+			return fmt.Sprint(value)
+		}
+		return ""
+	}
+	advice := migrates
+	if option.Name == "redis_key" {
+		advice = ""
+	}
+	if was, is := text(old), text(now); was != is {
+		c.breaks(now.Where(option.Name), objectSubject(now), "%s changed from %s to %s, which moves its keys%s", option.Name, orNone(was), orNone(is), advice)
 	}
 }
 

@@ -8,6 +8,7 @@ type Kind struct {
 	Suffix  string // ends the name of a generated wrapper type
 	Doc     string
 	Options []*Option
+	Spreads bool // one object can be spread over partitions
 
 	// Variants are tried in order. The last has no condition.
 	Variants []*Variant

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/format/rate"
 	"github.com/rgen/rgen/internal/tool/phrase"
 )
@@ -69,6 +70,7 @@ type Object struct {
 	Key, Value   *Type   // nil where the kind has none
 	Codec        Codec   // zero where the kind has none
 	Slot, SlotBy string
+	Partitions   int
 	Groups       []string
 
 	Limits                      []Rate // of a rate limiter, or a queue's rate
@@ -129,6 +131,27 @@ func (o *Object) ResultCodec() string {
 		return JSON
 	}
 	return Msgpack
+}
+
+// KeyName returns the name of an instance as keys spell it.
+func (o *Object) KeyName(params []keyspace.Param) keyspace.Name {
+	return keyspace.Name{Object: o.Name, Slot: o.Slot, SlotBy: o.SlotBy, Partitions: o.Partitions, Params: params}
+}
+
+// Spread returns over how many partitions each instance is spread, or zero.
+func (o *Object) Spread() int { return o.KeyName(nil).Spread() }
+
+// Routing returns the option whose field sends a message to its partition, and that field. Without one its id does.
+func (o *Object) Routing() (option string, _ *Label) {
+	switch {
+	case o.FairBy != nil:
+		return "fair_by", o.FairBy
+	case o.OrderBy != nil:
+		return "order_by", o.OrderBy
+	case o.Debounce != nil && o.Debounce.By != nil:
+		return "debounce", o.Debounce.By
+	}
+	return "", nil
 }
 
 // ParamNames lists the params in file order.

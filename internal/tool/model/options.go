@@ -3,6 +3,8 @@ package model
 import (
 	"math"
 	"time"
+
+	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
 // An Option is a key that an object of some kind may have.
@@ -40,10 +42,10 @@ type (
 	Flag struct{}
 	// Choice is one of some strings.
 	Choice []string
-	// Count is an int64 from 1 to Most, or else the string Or.
+	// Count is an int64 from 1, or from Least, to Most, or else the string Or.
 	Count struct {
-		Most int64
-		Or   string
+		Least, Most int64
+		Or          string
 	}
 	// Duration is a time.Duration of whole milliseconds.
 	Duration struct{ Least time.Duration }
@@ -90,6 +92,11 @@ var (
 	optParams = &Option{Name: "params", Syntax: ParamList{}, Doc: "Names and Go types of the values that tell instances apart."}
 	optSlot   = &Option{Name: "slot", Syntax: Text{}, InKey: true, Doc: "Objects with the same slot share a cluster slot, as Atomic needs on Cluster."}
 	optSlotBy = &Option{Name: "slot_by", Syntax: Text{}, InKey: true, Doc: "A param whose value spreads the slot over the cluster."}
+
+	optPartitions = &Option{
+		Name: "partitions", Syntax: Count{Least: keyspace.MinPartitions, Most: keyspace.MaxPartitions}, InKey: true,
+		Doc: "Spreads the object over so many cluster slots. With slot_by, each instance is in one of them.",
+	}
 
 	optKey     = &Option{Name: "key", Syntax: AsKey, Required: true, Doc: "The Go type of the keys."}
 	optValue   = &Option{Name: "value", Syntax: AsValue, Required: true, Doc: "The Go type of the values."}

@@ -33,7 +33,7 @@ var (
 
 // options returns a kind's own options followed by those of every object.
 func options(own ...*Option) []*Option {
-	return append(own, optParams, optSlot, optSlotBy, Doc, GoName)
+	return append(own, optParams, optSlot, optSlotBy, optPartitions, Doc, GoName)
 }
 
 func collection(noun, key, handle, config string) []*Variant {
@@ -81,14 +81,14 @@ var Kinds = []*Kind{
 				Noun: "quorum lock", When: "quorum", Equals: true, Family: Locks, Key: keyspace.Quorum,
 				Package: "lock", Handle: "QuorumMutex", Constructor: "NewQuorumMutex", Config: "Config",
 				Calls: lockCalls("*Hold"), Quorum: true,
-				Refuses: []string{"reentrant", "tokens", "slot", "slot_by", "protocol", "redis_key"},
+				Refuses: []string{"reentrant", "tokens", "slot", "slot_by", "partitions", "protocol", "redis_key"},
 				Why:     "is a plain hold on a majority of independent servers",
 			},
 			{
 				Noun: "Redisson lock", When: "protocol", Equals: "redisson", Family: Locks, Key: keyspace.Lock,
 				Package: "lock", Handle: "RedissonMutex", Constructor: "NewRedissonMutex", Config: "Config",
 				Before: "redis_key", Calls: lockCalls("*Hold"),
-				Needs: []string{"redis_key"}, Refuses: []string{"tokens", "slot", "slot_by"},
+				Needs: []string{"redis_key"}, Refuses: []string{"tokens", "slot", "slot_by", "partitions"},
 				Why: "has Redisson's key and layout",
 			},
 			{
@@ -134,7 +134,7 @@ var Kinds = []*Kind{
 		}},
 	},
 	{
-		Section: "maps", Suffix: "Map", Doc: "Typed maps whose entries can expire one by one.",
+		Section: "maps", Spreads: true, Suffix: "Map", Doc: "Typed maps whose entries can expire one by one.",
 		Options: options(optKey, optValue, optTTL, optCodec, optNumeric, optLocalCache),
 		Variants: append([]*Variant{{
 			Noun: "map", When: "numeric", Equals: true, Family: Collections, Key: keyspace.Map,
@@ -151,7 +151,7 @@ var Kinds = []*Kind{
 		Options: options(optValue, optCodec, optWholeTTL), Variants: collection("list", keyspace.List, "List", "ListConfig"),
 	},
 	{
-		Section: "sets", Suffix: "Set", Doc: "Sets of distinct values.",
+		Section: "sets", Spreads: true, Suffix: "Set", Doc: "Sets of distinct values.",
 		Options: options(optMember, optWholeTTL), Variants: collection("set", keyspace.Set, "Set", "SetConfig"),
 	},
 	{
@@ -181,11 +181,11 @@ var Kinds = []*Kind{
 		Options: options(optMember, optWholeTTL), Variants: collection("HyperLogLog", keyspace.HyperLogLog, "HyperLogLog", "HyperLogLogConfig"),
 	},
 	{
-		Section: "queues", Suffix: "Queue", Doc: "Acknowledged work queues.", Namespace: queueNames,
+		Section: "queues", Spreads: true, Suffix: "Queue", Doc: "Acknowledged work queues.", Namespace: queueNames,
 		Options: queueOptions, Variants: queues("queue", "Queue", "New"),
 	},
 	{
-		Section: "delayed_queues", Suffix: "Queue", Doc: "Queues whose messages fall due later.", Namespace: queueNames,
+		Section: "delayed_queues", Spreads: true, Suffix: "Queue", Doc: "Queues whose messages fall due later.", Namespace: queueNames,
 		Options: queueOptions, Variants: queues("delayed queue", "Delayed", "NewDelayed"),
 	},
 	{
@@ -200,7 +200,7 @@ var Kinds = []*Kind{
 			{
 				Noun: "broadcast topic", Family: Broadcasts, Key: keyspace.Broadcast,
 				Package: "queue", Handle: "Broadcast", Constructor: "NewBroadcast", Config: "BroadcastConfig",
-				Refuses: names(retryOptions, schedulingOptions, []*Option{optSlot, optSlotBy}),
+				Refuses: names(retryOptions, schedulingOptions, []*Option{optSlot, optSlotBy, optPartitions}),
 				Why:     `stores nothing; "groups" makes it durable`,
 			},
 		},

@@ -42,6 +42,8 @@ type sighting struct {
 	values    []string // its params, in the schema's order
 	main, key string
 	part      string // what key adds to main
+	partition int
+	first     bool // of those of an instance that is spread
 
 	size    *redis.IntCmd // nil if the key's size says nothing
 	earlier *redis.IntCmd // how many keys exist by which the instance is counted in place of this one
@@ -70,7 +72,7 @@ func (k *sighting) ask(ctx context.Context, pipe redis.Pipeliner) {
 		k.size = redis.NewIntCmd(ctx, command, k.key)
 		_ = pipe.Process(ctx, k.size) // it only queues
 	}
-	if at := slices.Index(keyspace.QueueAnchors, k.part); at > 0 {
+	if at := slices.Index(keyspace.QueueAnchors, k.part); at > 0 && k.object.Spread() == 0 {
 		keys := []string{k.main}
 		for _, part := range keyspace.QueueAnchors[1:at] {
 			keys = append(keys, k.main+"/"+part)
@@ -80,7 +82,12 @@ func (k *sighting) ask(ctx context.Context, pipe redis.Pipeliner) {
 }
 
 // counts reports whether the sighting is the one by which its instance is counted.
-func (k *sighting) counts() bool { return k.part == "" || k.earlier != nil && k.earlier.Val() == 0 }
+func (k *sighting) counts() bool {
+	if k.object.Spread() > 0 {
+		return k.first
+	}
+	return k.part == "" || k.earlier != nil && k.earlier.Val() == 0
+}
 
 // addTo adds a sighting to the totals, and returns what its size says of its instance.
 func (k *sighting) addTo(totals *Totals) rowWeight {
@@ -97,7 +104,9 @@ func (k *sighting) addTo(totals *Totals) rowWeight {
 	case part == keyspace.QueueDead:
 		totals.Dead += size
 	case part == keyspace.QueuePaused:
-		totals.Paused++
+		if k.partition == 0 { // a pause is in all of them
+			totals.Paused++
+		}
 	case part == "waiters":
 		totals.Waiters += size
 	case belongs(k.object, QueueFamilies):
@@ -113,7 +122,7 @@ func (k *sighting) addTo(totals *Totals) rowWeight {
 func (f *Search) weigh(ctx context.Context, sightings []sighting) (map[string]rowWeight, error) {
 	var rows []Row
 	for _, k := range sightings {
-		if !f.deadOnly && k.counts() && k.object.Variant.Family != model.Collections {
+		if !f.deadOnly && k.counts() && (k.object.Variant.Family != model.Collections || k.first) {
 			rows = append(rows, Row{Target: instanceOf(k.object, k.values)})
 		}
 	}
@@ -127,6 +136,13 @@ func (f *Search) weigh(ctx context.Context, sightings []sighting) (map[string]ro
 
 // count adds some sightings to what has been found.
 func (f *Search) count(ctx context.Context, sightings []sighting) error {
+	f.locked(func() {
+		for i, k := range sightings {
+			if seen := f.found[k.object].spread; k.object.Spread() > 0 && !seen[k.main] {
+				seen[k.main], sightings[i].first = true, true
+			}
+		}
+	})
 	pipe := f.rdb.Pipeline()
 	for i := range sightings {
 		sightings[i].ask(ctx, pipe)
@@ -162,6 +178,7 @@ type census struct {
 	totals  Totals
 	refusal string               // why it could not be searched for
 	kept    map[string]candidate // by main key
+	spread  map[string]bool      // the main keys of the instances that are spread, which have no one key to be counted by
 	floor   *candidate           // the last that the latest trim kept
 	ranked  []candidate          // once the search has ended
 }
@@ -172,7 +189,7 @@ type candidate struct {
 	weight rowWeight
 }
 
-func newCensus() *census { return &census{kept: map[string]candidate{}} }
+func newCensus() *census { return &census{kept: map[string]candidate{}, spread: map[string]bool{}} }
 
 func compareCandidates(a, b candidate) int {
 	if a.weight != b.weight {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/tool/model"
@@ -57,7 +60,7 @@ func (s *Session) readCollection(ctx context.Context, t Target, r *Row, page Pag
 	if r.Data.Count, err = s.size(ctx, t, r.Key); err != nil {
 		return err
 	}
-	left, err := s.rdb.PTTL(ctx, r.Key).Result()
+	left, err := s.timeLeft(ctx, t.Object, r.Key)
 	if r.Data.TTL = Millis(max(left, 0)); err != nil || page.Limit == 0 {
 		return err
 	}
@@ -74,10 +77,31 @@ func (s *Session) readCollection(ctx context.Context, t Target, r *Row, page Pag
 	return nil
 }
 
+// timeLeft returns the time until the last partition of an instance expires. It is negative if one lasts.
+func (s *Session) timeLeft(ctx context.Context, o *model.Object, key string) (left time.Duration, _ error) {
+	cmds, err := s.rdb.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for i := range max(o.Spread(), 1) {
+			pipe.PTTL(ctx, partitionKey(o, key, i))
+		}
+		return nil
+	})
+	for _, cmd := range cmds {
+		ttl := cmd.(*redis.DurationCmd).Val()
+		if ttl == -1 {
+			return ttl, err
+		}
+		left = max(left, ttl)
+	}
+	return left, err
+}
+
 func (s *Session) size(ctx context.Context, t Target, key string) (int64, error) {
 	switch kind := t.Object.Variant.Key; kind {
 	case keyspace.Map: // whose hash also has the expired entries
 		n, err := collection.NewMap[string](s.client, t.name(), collection.Config[[]byte]{Codec: raw}).Len(ctx)
+		return int64(n), err
+	case keyspace.Set:
+		n, err := collection.NewSet[string](s.client, t.name(), collection.SetConfig{}).Len(ctx)
 		return int64(n), err
 	case keyspace.Bucket:
 		return s.rdb.Exists(ctx, key).Result()

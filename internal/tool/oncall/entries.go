@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -41,7 +42,7 @@ func (s *Session) readEntries(ctx context.Context, t Target, r *Row, page Page) 
 	d := r.Data
 	d.Next = page.At
 	for runs := 0; runs == 0 || d.Next != "" && len(d.Entries) < page.Limit && (runs < pageRuns || page.CutAt == 0); runs++ {
-		some, err := s.runPage(ctx, t.Object, r.Key, Page{At: d.Next, Limit: page.Limit - len(d.Entries), CutAt: page.CutAt})
+		some, err := s.runPages(ctx, t.Object, r.Key, Page{At: d.Next, Limit: page.Limit - len(d.Entries), CutAt: page.CutAt})
 		if err != nil {
 			return err
 		}
@@ -60,13 +61,14 @@ func (s *Session) readEntry(ctx context.Context, t Target, r *Row, page Page) er
 		return err
 	}
 	if !isJSON(nameType(t.Object), name) {
-		found, err := s.runPage(ctx, t.Object, r.Key, page, name)
+		key := partitionKey(t.Object, r.Key, keyspace.PartitionOf(name, max(t.Object.Spread(), 1)))
+		found, err := s.runPage(ctx, t.Object, key, page, name)
 		r.Data.Entries = found.Entries
 		return err
 	}
 	some, wanted := Data{}, normalJSON(name)
 	for looked := 0; looked == 0 || some.Next != "" && looked < s.config.ScanLimit; looked += scanPage {
-		if some, err = s.runPage(ctx, t.Object, r.Key, Page{At: some.Next, Limit: scanPage, CutAt: page.CutAt}); err != nil {
+		if some, err = s.runPages(ctx, t.Object, r.Key, Page{At: some.Next, Limit: scanPage, CutAt: page.CutAt}); err != nil {
 			return err
 		}
 		if i := slices.IndexFunc(some.Entries, func(e Entry) bool { return normalJSON(e.Item) == wanted }); i >= 0 {
@@ -83,6 +85,27 @@ func nameType(o *model.Object) *model.Type {
 		return o.Key
 	}
 	return o.Value
+}
+
+// runPages is runPage for a whole instance. It goes through one partition after the other, and its place
+// is the number of a partition, a space and the place in that one.
+func (s *Session) runPages(ctx context.Context, o *model.Object, key string, page Page) (d Data, _ error) {
+	if o.Spread() == 0 {
+		return s.runPage(ctx, o, key, page)
+	}
+	first, at, _ := strings.Cut(page.At, " ")
+	for i := max(int(number(first)), 0); i < o.Spread(); i, at = i+1, "" {
+		if len(d.Entries) >= page.Limit {
+			d.Next = strconv.Itoa(i) + " "
+			break
+		}
+		some, err := s.runPage(ctx, o, partitionKey(o, key, i), Page{At: at, Limit: page.Limit - len(d.Entries), CutAt: page.CutAt})
+		if d.Entries, d.Moved = append(d.Entries, some.Entries...), d.Moved || some.Moved; err != nil || some.Next != "" {
+			d.Next = strconv.Itoa(i) + " " + some.Next
+			return d, err
+		}
+	}
+	return d, nil
 }
 
 func (s *Session) runPage(ctx context.Context, o *model.Object, key string, page Page, wanted ...any) (d Data, _ error) {

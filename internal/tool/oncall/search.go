@@ -147,10 +147,13 @@ func (f *Search) identify(targets []Target, key string) (sighting, bool) {
 			continue
 		}
 		// The key of an older schema may differ in its params or its slot.
-		name.Slot, name.SlotBy = o.Slot, o.SlotBy
 		values, ok := valuesOf(o, name.Params)
-		ok = ok && name.Key(f.config.Prefix, o.Variant.Key) == main && t.includes(values)
-		return sighting{object: o, values: values, main: main, key: key, part: part}, ok
+		whole, partition := o.KeyName(name.Params).Key(f.config.Prefix, o.Variant.Key), 0
+		if o.Spread() > 0 {
+			partition = keyspace.PartitionIn(main)
+		}
+		ok = ok && partitionKey(o, whole, partition) == main && t.includes(values)
+		return sighting{object: o, values: values, main: whole, key: key, part: part, partition: partition}, ok
 	}
 	return sighting{}, false
 }

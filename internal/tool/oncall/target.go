@@ -155,23 +155,31 @@ func (t Target) incomplete() error {
 }
 
 func (t Target) name() runtime.Name {
-	name := runtime.Name{Object: t.Object.Name, Slot: t.Object.Slot, SlotBy: t.Object.SlotBy}
+	name := runtime.Name{Object: t.Object.Name, Slot: t.Object.Slot, SlotBy: t.Object.SlotBy, Partitions: t.Object.Partitions}
 	for param, text := range t.params {
 		name.Params = append(name.Params, runtime.ParamOf(param, text))
 	}
 	return name
 }
 
-// key returns the main key of a complete target.
+// key returns the main key of a complete target. One that is spread stores nothing there: see partitionKey.
 func (t Target) key(prefix string) string {
 	if template, ok := redissonKey(t.Object); ok {
 		return expand(template, t.Object, func(param string) string { return t.params[param] })
 	}
-	name := keyspace.Name{Object: t.Object.Name, Slot: t.Object.Slot, SlotBy: t.Object.SlotBy}
+	name := t.Object.KeyName(nil)
 	for param, text := range t.params {
 		name.Params = append(name.Params, keyspace.Param{Name: param, Value: text})
 	}
 	return name.Key(prefix, t.Object.Variant.Key)
+}
+
+// partitionKey returns the main key of one partition of an instance, which is its key if it is not spread.
+func partitionKey(o *model.Object, key string, i int) string {
+	if o.Spread() == 0 {
+		return key
+	}
+	return keyspace.PartitionKey(key, i, o.Spread())
 }
 
 func redissonKey(o *model.Object) (string, bool) { return model.Setting[string](o, "redis_key") }
