@@ -13,26 +13,16 @@ import (
 	"github.com/rgen/rgen/docs/recipes/internal/store"
 	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/queue"
+	"github.com/rgen/rgen/runtime/worker"
 )
 
-// serve consumes until a signal comes, and then gives running handlers some time to finish.
+// serve works until a signal comes, and then gives running handlers some time to finish.
 func serve(ctx context.Context, s *store.Store, grace time.Duration, handle func(context.Context, *queue.Delivery[string]) error) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	done := make(chan error, 1)
-	go func() { done <- s.Exports.Consume(ctx, handle, queue.Concurrency(8)) }()
-
-	select {
-	case err := <-done:
-		return errors.Join(err, s.Close())
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-done:
-		return errors.Join(err, s.Close())
-	case <-time.After(grace):
-		return s.Close() // ends the handlers' contexts, and gives their messages back
-	}
+	w := worker.New(worker.Grace(grace))
+	worker.Consume(w, s.Exports, handle)
+	return errors.Join(w.Run(ctx), s.Close())
 }
 
 func Example_gracefulShutdown() {
@@ -48,7 +38,7 @@ func Example_gracefulShutdown() {
 		started.Wait()
 		terminate()
 	}()
-	must.Do(serve(ctx, must.Get(store.New(server.Client())), 2*time.Second, func(handling context.Context, d *queue.Delivery[string]) error {
+	must.Do(serve(ctx, must.Get(store.New(server.Client())), 100*time.Millisecond, func(handling context.Context, d *queue.Delivery[string]) error {
 		started.Done()
 		if <-ctx.Done(); d.Value == "endless" {
 			<-handling.Done()

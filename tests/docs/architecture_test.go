@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,10 +22,11 @@ func TestArchitectureShowsTheRealBytesOfAPut(t *testing.T) {
 	rdb, proxy := redistest.Connect(t, redistest.Start(t))
 	var request redistest.Command
 	sent := proxy.Count(func(c redistest.Command) bool {
-		if c.Name() == "evalsha" {
+		put := c.Name() == "evalsha" && slices.Contains(c, "shop:v1:map:{Users}")
+		if put {
 			request = c
 		}
-		return c.Name() == "evalsha"
+		return put
 	})
 	c, _ := runtime.New(rdb, runtime.Prefix("shop"))
 	defer func() { _ = c.Close() }()
