@@ -92,7 +92,7 @@ func TestStoredTextStaysText(t *testing.T) {
 	must(0, collection.NewMap[string](r.client, named("Files"), collection.Config[string]{}).Put(t.Context(), hostile, hostile))
 	inbox := "object=Inbox&state=dead&p.tenant=" + url.QueryEscape(hostile)
 	pages := []string{
-		r.see("", "1 dead letter", "<x-y"), r.see("object=Files", "<x-y"), r.see(inbox, "<x-y"),
+		r.see("", "failed for good", "<x-y"), r.see("object=Files", "<x-y"), r.see(inbox, "<x-y"),
 		r.see(inbox+"&item="+url.QueryEscape(hostile), "note:"), r.see("object="+url.QueryEscape(hostile), "has no object"),
 		r.see("object=Paid&group="+url.QueryEscape(hostile), "has no group"),
 	}

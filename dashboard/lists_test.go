@@ -84,7 +84,7 @@ func TestBatchesAndEndedJobsAreListedNewestFirst(t *testing.T) {
 		r.expectRows("object=Bills&state=batches", nil, slices.Concat(reversed(open), reversed(ended)))
 		r.expectRows("object=Bills&state=ended", nil, reversed(ids("of-ended", 30)))
 		r.expectRows("object=Bills&batch=open000", nil, append(members, "of-open000"))
-		r.see("object=Bills&batch=ended007", "Batch ended007 ended", "of-ended007 done", `Result "paid"`)
+		r.see("object=Bills&batch=ended007", "ended007 batch", "State ended", "of-ended007 done", `Result "paid"`)
 		r.see("object=Bills&group=batches", `"state":"ended","total":1,"done":1`, "Batch ended000")
 		r.see("object=Bills&batch=none", `has no batch "none"`)
 	})

@@ -59,7 +59,7 @@ func (r *rig) fill() {
 func (r *rig) visitAll(check func(query, page string)) {
 	r.t.Helper()
 	for query, texts := range map[string][]string{
-		"":                                      {"Needs attention", "Dead letters Inbox tenant= acme 1 dead letter", "Locks held 1"},
+		"":                                      {"Needs attention", "Dead letters Inbox tenant= acme 1 message failed for good", "Locks held 1"},
 		"view=queues":                           {"Paid group email 1 0 0 0", "Live room= * None found"},
 		"view=schedules":                        {"Sweep not started"},
 		"view=locks":                            {"Orders id= 7", "Leader Free", "Vote Unknown", "0 counts to go"},
@@ -73,7 +73,7 @@ func (r *rig) visitAll(check func(query, page string)) {
 		"object=Mail&item=none":                    {"does not hold none now"},
 		"object=Paid&group=email":                  {`"order 7"`},
 		"object=Bills&state=leased":                {"9223372036854775807", "3 of 4", "Tenant Waiting Active acme 1 1", "may open 1 of 3"},
-		"object=Bills&item=b1":                     {"b1 done", `Result "invoice 12"`},
+		"object=Bills&item=b1":                     {"State done", `Result "invoice 12"`},
 		"object=Bills&group=batches":               {"No ready messages."},
 		"object=Sweep":                             {"Next run", `"20`},
 		"object=Orders&p.id=007":                   {"Holds 1", "Fencing token"},

@@ -38,11 +38,11 @@ func (r *rig) followABatch() {
 	}
 	r.open("object=Bills")
 	r.click(`#batches [data-key="run-8"] a`)
-	r.see("#messages h2", "run-8")
+	r.see("h1", "run-8")
 	r.click(".messages .who a")
 	r.see("main", `"number": 4711`)
 	r.click(".labels a")
-	r.see("#messages h2", "run-8")
+	r.see("h1", "run-8")
 
 	r.open("object=Bills")
 	r.click(".tabs [href*=ended]")

@@ -13,7 +13,7 @@ import (
 
 // pages has each kind of page, with some text that it must come to show.
 var pages = []struct{ name, query, text string }{
-	{"overview", "", "3 dead letters"},
+	{"overview", "", "3 messages failed for good"},
 	{"queue", "object=Webhooks", "Largest tenants"},
 	{"dead", "object=Webhooks&state=dead", "the certificate has expired"},
 	{"letter", "object=Webhooks&item=evt-48001", "source: checkout"},

@@ -69,10 +69,10 @@ func (r Row) Troubles() (all []Trouble) {
 	}
 	for _, q := range r.Queues {
 		if group = q.Group; q.Dead > 0 {
-			add(Dead, int64(q.Dead), Counted(q.Dead, "dead letters"))
+			add(Dead, int64(q.Dead), Counted(q.Dead, "messages")+" failed for good")
 		}
 		if q.Paused {
-			add(Paused, int64(q.Ready), "paused, with "+Counted(q.Ready, "messages")+" ready")
+			add(Paused, int64(q.Ready), Counted(q.Ready, "messages")+" ready")
 		} else if q.Age > oldBacklog {
 			add(OldBacklog, int64(q.Age), Counted(q.Ready, "messages")+" ready, the first for "+q.Age.String())
 		}
