@@ -20,6 +20,7 @@ import (
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/localcache"
 	"github.com/rgen/rgen/runtime/lock"
+	"github.com/rgen/rgen/runtime/queue"
 )
 
 var cachedConfig = collection.Config[int64]{LocalCache: localcache.New(0, time.Hour)}
@@ -397,4 +398,22 @@ func TestCollectionsAloneDoNotLinkTheCachesStorage(t *testing.T) {
 	deps := strings.Fields(string(must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output())))
 	equal(t, slices.Contains(deps, "github.com/redis/go-redis/v9"), true)
 	equal(t, slices.Contains(deps, "github.com/maypok86/otter/v2"), false)
+}
+
+func TestAHandlerThatHoldsAKeyReadsFromRedis(t *testing.T) {
+	t.Parallel()
+	s := openCaching(t, redistest.Start(t).Client(t))
+	s.awaitHit(t, s.price("k"), 0, false)
+	of(s.rdb.HSet(ctx, "rgen:v1:map:{@s}:Prices", "k", 1).Err()).are(t) // as if the notice were late
+	ordered := queue.New(s.Client, named("Ordered"), queue.Config[string]{OrderBy: func(key string) any { return key }})
+	of(ordered.Offer(ctx, "k")).are(t)
+	consuming, stop := context.WithCancel(ctx)
+	defer stop()
+	var seen results
+	of(ordered.Consume(consuming, func(ctx context.Context, _ *queue.Delivery[string]) error {
+		seen = of(s.prices.Get(ctx, "k"))
+		stop()
+		return nil
+	})).are(t)
+	seen.are(t, 1, true)
 }

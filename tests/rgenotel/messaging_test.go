@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/redis/go-redis/v9"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -22,6 +23,7 @@ import (
 	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/queue"
+	"github.com/rgen/rgen/watermillredis"
 )
 
 func TestMessagingFollowsTheConventions(t *testing.T) {
@@ -123,6 +125,22 @@ func TestLabelsAreValidText(t *testing.T) {
 	r.span("Handle Paid/a\ufffd\ufffdb")
 	for key := range r.metrics() {
 		if !utf8.ValidString(key) || strings.Contains(key, "\n") {
+			t.Errorf("there is the series %q", key)
+		}
+	}
+}
+
+func TestTopicsThatTheSchemaLacksShareOneLabel(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, embedded.ForTest(t).Client())
+	publisher, err := watermillredis.NewPublisher(watermillredis.PublisherConfig{Client: r.client}, nil)
+	r.check(err)
+	for _, topic := range []string{"ann@example.com", "bob@example.com", "\xff"} {
+		r.check(publisher.Publish(topic, message.NewMessage("id", nil)))
+	}
+	r.await("messaging.client.sent.messages destination.name=(undeclared),operation.name=Publish,operation.type=send,system=rgen", is(3))
+	for key := range r.metrics() {
+		if strings.Contains(key, "example.com") {
 			t.Errorf("there is the series %q", key)
 		}
 	}
