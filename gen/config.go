@@ -57,8 +57,11 @@ func (g *generator) configFields(o *model.Object, option *model.Option, value an
 		}
 		return fields
 	case *model.Label:
-		fields := []jen.Code{field(option.Field, g.label(o, v))}
-		for _, inner := range option.Syntax.(model.FieldName) {
+		fields := []jen.Code{field(option.Field+"Header", jen.Lit(v.Field))}
+		if !v.Header {
+			fields[0] = field(option.Field, g.label(o, v))
+		}
+		for _, inner := range option.Syntax.(model.FieldOrHeader) {
 			if inner.Name == "max_active" && v.MaxActive > 0 {
 				fields = append(fields, field(inner.Field, g.literal(o, v.MaxActive)))
 			} else if inner.Name == "rate" && v.Limits != nil {

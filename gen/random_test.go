@@ -130,9 +130,9 @@ func (r *randomSchema) option(name string, options map[string]any) any {
 	case "order_by", "fair_by", "priority_by":
 		field := pick(r, "n", "text")
 		if name == "priority_by" {
-			return "n"
+			return pick[any](r, "n", map[string]any{"header": "urgency"})
 		}
-		return pick[any](r, field, map[string]any{"field": field, "rate": r.option("rate", nil)})
+		return pick[any](r, field, map[string]any{"header": `"a" b`}, map[string]any{"field": field, "rate": r.option("rate", nil)})
 	}
 	return pick[any](r, true, false, 1, 2147483647, "unlimited", "0s", "150ms", "1h", "2000000h")
 }
@@ -172,7 +172,7 @@ func compilable(s *model.Schema) bool {
 			return false
 		}
 		for _, label := range []*model.Label{o.OrderBy, o.FairBy, o.PriorityBy} {
-			if label != nil && (label.Type == nil || label == o.PriorityBy && label.Type.IsOpaque()) {
+			if label != nil && !label.Header && (label.Type == nil || label == o.PriorityBy && label.Type.IsOpaque()) {
 				return false
 			}
 		}

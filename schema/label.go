@@ -19,7 +19,7 @@ type need struct {
 // checkLabels finds the fields that order_by, fair_by, priority_by and debounce name.
 func (c *typeChecker) checkLabels(o *model.Object) {
 	check := func(option string, label *model.Label, n need) (found bool) {
-		if label == nil || o.Value == nil || c.full() {
+		if label == nil || label.Header || o.Value == nil || c.full() {
 			return false
 		}
 		problem := c.resolveLabel(label, o.Value, n)
@@ -36,6 +36,9 @@ func (c *typeChecker) checkLabels(o *model.Object) {
 		return
 	}
 	by := o.Debounce.By
+	if o.OrderBy != nil && o.OrderBy.Header {
+		c.errorf(by.Pos, o.Path(), "debounce.by names %s and order_by names a header, but a message has one key; remove order_by", phrase.Quote(by.Field))
+	}
 	if check("debounce.by", by, need{isScalar, "a string, an integer or a bool"}) && ordered && by.GoName != o.OrderBy.GoName {
 		c.errorf(by.Pos, o.Path(), "debounce.by names %s and order_by names %s, but a message has one key; name the same field in both, or remove order_by",
 			phrase.Quote(by.Field), phrase.Quote(o.OrderBy.Field))

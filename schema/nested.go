@@ -125,27 +125,37 @@ func debounce(options model.DebounceOptions) syntax {
 	}).like("{by: FIELD, for: 5s}")
 }
 
-// label reads the name of a field, with options for each of its values if the
-// table gives it any.
-func label(options model.FieldName) syntax {
-	short := syntax{json: text.json, read: func(l *loader, e entry) any {
-		if !l.isScalar(e, "the name of a field") {
+// labelName reads the name of a field or of a header.
+func labelName(of string) syntax {
+	return syntax{json: text.json, read: func(l *loader, e entry) any {
+		if !l.isScalar(e, "the name of a "+of) {
 			return nil
 		}
 		if name, ok := text.read(l, e).(string); ok {
-			return &model.Label{Field: name, Pos: e.at()}
+			return &model.Label{Field: name, Header: of == "header", Pos: e.at()}
 		}
 		return nil
 	}}
-	if len(options) == 0 {
-		return short
+}
+
+// label reads the name of a field, or a field or header with options for each of its values.
+func label(options model.FieldOrHeader) syntax {
+	sources := []*model.Option{
+		{Name: "field", Syntax: labelName("field"), Doc: "The name of a field of the value."},
+		{Name: "header", Syntax: labelName("header"), Doc: "The name of a header, which every message must have. Watermill's metadata are headers."},
 	}
-	field := &model.Option{Name: "field", Syntax: short, Required: true, Doc: "The name of a field of the value."}
-	return longForm(append([]*model.Option{field}, options...), func(_ *loader, _ entry, given map[string]model.Given) any {
-		label := valueOf[*model.Label](given, "field")
+	long := longForm(append(sources, options...), func(l *loader, e entry, given map[string]model.Given) any {
+		field, header := valueOf[*model.Label](given, "field"), valueOf[*model.Label](given, "header")
+		if (field == nil) == (header == nil) {
+			l.errorf(e.pos, e.path, `expected either the option "field" or "header"`)
+			return nil
+		}
+		label := cmp.Or(field, header)
 		label.MaxActive, label.Limits = valueOf[int64](given, "max_active"), limitsOf(given)
 		return label
-	}).orShort(short)
+	})
+	long.json["type"], long.json["oneOf"] = "object", []object{{"required": []string{"field"}}, {"required": []string{"header"}}}
+	return long.orShort(labelName("field"))
 }
 
 func limitsOf(given map[string]model.Given) []model.Rate {

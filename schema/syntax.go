@@ -62,6 +62,8 @@ func syntaxOf(o *model.Option) syntax {
 	case model.DebounceOptions:
 		return debounce(s)
 	case model.FieldName:
+		return labelName("field")
+	case model.FieldOrHeader:
 		return label(s)
 	case model.Role:
 		return goType(s)

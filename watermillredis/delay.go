@@ -10,10 +10,6 @@ import (
 )
 
 // delayMetadata are a message's delay: when it ends, and how long it was when it was set.
-//
-// A message keeps them after the delay is over, so only a change says that a handler has set a new
-// one. Watermill writes the end in whole seconds, and can write the same text twice. This package
-// writes it to the nanosecond, so that a new delay differs from one that it has stored.
 type delayMetadata struct{ until, length string }
 
 func delayOf(metadata message.Metadata) delayMetadata {
@@ -22,26 +18,16 @@ func delayOf(metadata message.Metadata) delayMetadata {
 
 func (d delayMetadata) absent() bool { return d == delayMetadata{} }
 
-// brief reports whether the delay can be served and set again within the second that it ends in.
-func (d delayMetadata) brief() bool {
-	length, err := time.ParseDuration(d.length)
-	return d.until != "" && err == nil && length < time.Second
-}
-
-// setEnd writes the exact end of a message's delay.
-func setEnd(metadata message.Metadata, end time.Time) {
-	metadata[delay.DelayedUntilKey] = end.UTC().Format(time.RFC3339Nano)
-}
-
-// servedDelay returns the delay of a message that has arrived. One that was cut short, as by
-// Reschedule, gets its true end.
-func servedDelay(metadata message.Metadata) delayMetadata {
-	if until := metadata[delay.DelayedUntilKey]; until != "" {
-		if end, err := time.Parse(time.RFC3339, until); err == nil && time.Until(end) > 0 {
-			setEnd(metadata, time.Now())
+// endDelay has the delay of a message that has arrived end now, so that it holds the message back only once.
+// Its length stays, for middleware that multiplies it.
+func endDelay(metadata message.Metadata) {
+	if !delayOf(metadata).absent() {
+		now := time.Now().UTC()
+		if now.Nanosecond() == 0 { // which would be read as some time in that second
+			now = now.Add(-1)
 		}
+		metadata[delay.DelayedUntilKey] = now.Format(time.RFC3339Nano)
 	}
-	return delayOf(metadata)
 }
 
 // remaining returns the shortest wait from now that cannot be too short. Both parts bound it:

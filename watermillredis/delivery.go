@@ -14,7 +14,7 @@ import (
 	"github.com/rgen/rgen/runtime/queue"
 )
 
-var errNacked = errors.New("the Watermill message got a Nack")
+var errNacked = errors.New("the Watermill message got a Nack; watermillredis.Middleware would keep the handler's error")
 
 // delivery joins a queue's delivery and the message that the application gets for it. It is that
 // message's context, through which Handler and Publisher find it again.
@@ -23,8 +23,7 @@ type delivery struct {
 	headers map[string]string // that a nack stores
 	payload []byte
 	msg     *message.Message
-	served  delayMetadata         // as they were on arrival
-	failure atomic.Pointer[error] // what Handler last returned, because a Nack carries no error
+	failure atomic.Pointer[error] // what the handler last returned, because a Nack carries no error
 
 	// Most handlers never look at their context, so the standard one behind it is made on first need.
 	parent context.Context
@@ -43,7 +42,8 @@ func decode(queued *consume.Lease, headers map[string]string, payload []byte) er
 
 // begin makes the message, under the context of its handler.
 func (d *delivery) begin(parent context.Context) {
-	d.parent, d.served = parent, servedDelay(d.headers)
+	d.parent = parent
+	endDelay(d.headers)
 	headers := d.headers
 	if _, timed := parent.Deadline(); timed {
 		headers = maps.Clone(headers) // a timeout stores the queued ones again, without a Nack of the message
@@ -100,11 +100,8 @@ func (d *delivery) nackCause() error {
 		cause = *failure
 	}
 	// A delay that is unreadable or over leaves the backoff in force.
-	if set, now := delayOf(d.msg.Metadata), time.Now(); set != d.served {
-		if wait, _ := set.remaining(now); wait > 0 {
-			setEnd(d.headers, now.Add(wait))
-			return queue.RetryAfter(cause, wait)
-		}
+	if wait, _ := delayOf(d.msg.Metadata).remaining(time.Now()); wait > 0 && !consume.Marked(cause) {
+		return queue.RetryAfter(cause, wait)
 	}
 	return cause
 }

@@ -42,7 +42,7 @@ func Example() {
 	delay.Message(later, delay.For(time.Hour))
 	check(pub.Publish("mail", later, message.NewMessage("2", []byte("welcome"))))
 
-	sub, err := watermillredis.NewSubscriber(watermillredis.SubscriberConfig{Client: client}, nil)
+	sub, err := watermillredis.NewSubscriber(watermillredis.SubscriberConfig{Client: client, ConsumerGroup: "sender"}, nil)
 	check(err)
 	messages, err := sub.Subscribe(context.Background(), "mail")
 	check(err)

@@ -68,7 +68,7 @@ func (p *Publisher) Publish(topic string, messages ...*message.Message) error {
 	}
 	ctx, stop := publishContext(messages)
 	defer stop()
-	return route.Publish(ctx, outgoing...)
+	return explain(route.Publish(ctx, outgoing...))
 }
 
 // Close makes later calls of Publish fail with ErrClosed, and never fails itself.
@@ -104,14 +104,7 @@ func (p *Publisher) prepare(msg *message.Message, now time.Time) (queuestore.Mes
 		return queuestore.Message{}, ErrClosed
 	}
 	out := queuestore.Message{Payload: msg.Payload, Headers: headersOf(msg)}
-	wait := delayOf(msg.Metadata)
-	if wait.absent() {
-		return out, nil
-	}
-	if from := deliveryOf(msg.Context()); from != nil && wait == from.served && !wait.brief() {
-		return out, nil
-	}
-	remaining, err := wait.remaining(now)
+	remaining, err := delayOf(msg.Metadata).remaining(now)
 	if err != nil {
 		return out, fmt.Errorf("watermillredis: message %q: %w", msg.UUID, err)
 	}

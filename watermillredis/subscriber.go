@@ -15,14 +15,17 @@ import (
 
 const defaultCloseTimeout = 5 * time.Second
 
-// SubscriberConfig configures a Subscriber. Only Client is required.
+// SubscriberConfig configures a Subscriber. Only Client is required, and for a topic ConsumerGroup.
 type SubscriberConfig struct {
 	// Client is what a generated Store's Client method returns.
 	Client *runtime.Client
 
 	// ConsumerGroup is the group to join. Every group gets every message of a topic, and the
-	// subscriptions of one group share them. Empty is the default group, and the only one of a queue.
+	// subscriptions of one group share them. A queue has no groups, and takes only DefaultGroup or none.
 	ConsumerGroup string
+
+	// FromStart has a group that is new start with the oldest message that its topic retains.
+	FromStart bool
 
 	// Concurrency is how many unacknowledged messages each subscription has out at once. The
 	// default is one, which together with queue.NoBackoff keeps the order even across Nacks.
@@ -74,7 +77,7 @@ func (s *Subscriber) SubscribeInitialize(topic string) error {
 	if s.life.closing.Err() != nil {
 		return ErrClosed
 	}
-	_, err := s.join(s.life.closing, topic)
+	_, err := s.join(s.life.closing, topic, s.logger)
 	return err
 }
 
@@ -92,12 +95,13 @@ func (s *Subscriber) SubscribeInitialize(topic string) error {
 func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
 	out := make(chan *message.Message)
 	err := s.life.start(ctx, func(ctx context.Context) (func(), error) {
-		from, err := s.join(ctx, topic)
+		logger := s.logger.With(watermill.LogFields{"topic": topic, "consumer_group": s.config.ConsumerGroup})
+		from, err := s.join(ctx, topic, logger)
 		sub := &subscription{
 			ctx:          ctx,
 			out:          out,
 			closeTimeout: s.config.CloseTimeout,
-			logger:       s.logger.With(watermill.LogFields{"topic": topic, "consumer_group": s.config.ConsumerGroup}),
+			logger:       logger,
 		}
 		return func() { sub.run(from, s.config.Concurrency) }, err
 	})
@@ -115,13 +119,25 @@ func (s *Subscriber) Close() error {
 }
 
 // join returns the queue to consume from.
-func (s *Subscriber) join(ctx context.Context, topic string) (*queuestore.Queue, error) {
+func (s *Subscriber) join(ctx context.Context, topic string, logger watermill.LoggerAdapter) (*queuestore.Queue, error) {
 	c := &s.config
 	found, err := resolve(c.Client, topic, c.Strict)
 	if err != nil {
 		return nil, err
 	}
-	return found.Join(ctx, c.ConsumerGroup, queuestore.Settings{
-		Lease: c.Lease, MaxAttempts: c.MaxAttempts, Backoff: c.Backoff, MaxBackoff: c.MaxBackoff,
-	})
+	consumer := queuestore.Consumer{
+		Own:     queuestore.Settings{Lease: c.Lease, MaxAttempts: c.MaxAttempts, Backoff: c.Backoff, MaxBackoff: c.MaxBackoff},
+		OnDeath: func(why error) { logger.Error("Message went to the dead letters", why, nil) },
+	}
+	if c.ConsumerGroup == "" && found.Topic {
+		return nil, fmt.Errorf("watermillredis: %q: %w", topic, errNoGroup)
+	}
+	if c.ConsumerGroup != DefaultGroup {
+		consumer.Group = c.ConsumerGroup
+	}
+	if c.FromStart {
+		consumer.From = queuestore.FromStart
+	}
+	from, err := found.Join(ctx, consumer)
+	return from, explain(err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/notify"
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/envelope"
 	"github.com/rgen/rgen/internal/format/keyspace"
@@ -36,6 +37,7 @@ var broadcastOp = script.Load(lua, "broadcast_publish", script.Writes)
 // most once each. Nothing is stored.
 type Broadcast[V any] struct {
 	obj   core.Object
+	name  core.Name
 	codec codec.Codec[V]
 }
 
@@ -43,11 +45,23 @@ type Broadcast[V any] struct {
 type BroadcastConfig[V any] struct {
 	// Codec turns values into bytes. The default is codec.Msgpack.
 	Codec codec.Codec[V]
+
+	// Params names the params that Of takes.
+	Params []string
 }
 
 // NewBroadcast returns the handle of a live topic.
 func NewBroadcast[V any](c *runtime.Client, name runtime.Name, config BroadcastConfig[V]) Broadcast[V] {
-	return Broadcast[V]{core.NewObject((*core.Client)(c), keyspace.Broadcast, core.Name(name)), core.OrMsgpack(config.Codec)}
+	if len(name.Params) == 0 {
+		queuestore.DeclareLive((*core.Client)(c), name.Object)
+	}
+	return Broadcast[V]{core.NewObject((*core.Client)(c), keyspace.Broadcast, core.Name(name)), core.Name(name), core.OrMsgpack(config.Codec)}
+}
+
+func (b Broadcast[V]) of(params []runtime.Param) Broadcast[V] {
+	b.name.Params = params
+	b.obj = core.NewObject(b.obj.Client, keyspace.Broadcast, b.name)
+	return b
 }
 
 // Publish sends a message to the present subscribers.

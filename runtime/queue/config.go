@@ -56,6 +56,10 @@ type Config[V any] struct {
 	// PriorityBy gives each message a priority. Of those that may start, the highest goes first.
 	PriorityBy func(V) int64
 
+	// OrderByHeader, FairByHeader and PriorityByHeader name a header that has the key, the tenant or the
+	// priority, in place of the value. A message without it is refused with ErrNoHeader.
+	OrderByHeader, FairByHeader, PriorityByHeader string
+
 	// MaxActive bounds the messages that are leased, over all consumers, and TenantMaxActive those
 	// of each tenant. The default is no bound.
 	MaxActive, TenantMaxActive int
@@ -89,6 +93,9 @@ type Config[V any] struct {
 	// Groups are those that NewTopic registers.
 	Groups []string
 
+	// Retain is for how long NewRetainedTopic keeps what was published.
+	Retain time.Duration
+
 	// Params names the params that Of takes.
 	Params []string
 }
@@ -108,16 +115,18 @@ func (c Config[V]) definition(values codec.Codec[V]) queuestore.Definition {
 	if c.Batches {
 		d.Keep = cmp.Or(d.Keep, defaultKeep)
 	}
-	if c.OrderBy != nil {
+	d.Retain = c.Retain
+	d.ByHeader = queuestore.ByHeader{Tenant: c.FairByHeader, Key: c.OrderByHeader, Priority: c.PriorityByHeader}
+	if c.OrderBy != nil || c.OrderByHeader != "" {
 		d.Mask |= queuestore.ByKey
 	}
-	if c.FairBy != nil {
+	if c.FairBy != nil || c.FairByHeader != "" {
 		d.Mask |= queuestore.ByTenant
 	}
-	if c.PriorityBy != nil {
+	if c.PriorityBy != nil || c.PriorityByHeader != "" {
 		d.Mask |= queuestore.ByPriority
 	}
-	if d.Mask != 0 {
+	if c.OrderBy != nil || c.FairBy != nil || c.PriorityBy != nil {
 		d.Place = func(payload []byte) (queuestore.Placement, error) {
 			value, err := core.Decode(values, payload)
 			if err != nil {

@@ -45,6 +45,12 @@ var (
 
 	// ErrNoGroup means that a topic has no such group.
 	ErrNoGroup = queuestore.ErrNoGroup
+
+	// ErrTrimmed means that a topic's history does not go back as far as was asked.
+	ErrTrimmed = queuestore.ErrTrimmed
+
+	// ErrNoHeader means that a message lacks the header that holds its key, tenant or priority.
+	ErrNoHeader = queuestore.ErrNoHeader
 )
 
 var errHandmade = errors.New("the delivery did not come from a queue")

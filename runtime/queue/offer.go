@@ -93,6 +93,9 @@ func (q Queue[V]) encode(value V, when queuestore.When, o *offer) (m queuestore.
 	if err == nil {
 		m.Placement, err = q.config.place(value)
 	}
+	if err == nil {
+		err = q.store().ByHeader.Place(m.Headers, &m.Placement)
+	}
 	return m, err
 }
 

@@ -306,6 +306,7 @@ func TestEachGroupOfATopicSchedulesByItself(t *testing.T) {
 		topic := queue.NewTopic(t.client, jobs, config)
 		t.ok(topic.Publish(t.ctx, hook{"t", "k", 0, 1})) // the first group takes it over
 		t.ok(topic.AddGroup(t.ctx, "a"))
+		t.endOpening()
 		t.ok(topic.AddGroup(t.ctx, "b"))
 		t.ok(topic.Publish(t.ctx, hook{"t", "k", 0, 2}))
 		t.ok(topic.Publish(t.ctx, hook{"t", "k", 0, 3}))

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 
+	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
 )
@@ -10,9 +11,9 @@ import (
 // Topic gives each of its groups a copy of every message. Each group is a queue.
 //
 // Groups are registered in Redis until they are deleted: those of the schema by their first
-// publisher or consumer, others by AddGroup or a Watermill subscription. Messages from before there
-// was any group go to the first; a later group starts where it joins. The empty name is the default
-// group.
+// publisher or consumer, others by AddGroup or a Watermill subscription. A group starts where it joins.
+// But if the schema lists no groups, those that join within a minute of the first get all that was
+// published before. The empty name is the default group.
 type Topic[V any] struct{ own Queue[V] }
 
 // NewTopic returns the handle of a topic with the groups of the config. A topic has no capacity.
@@ -38,15 +39,18 @@ func (t Topic[V]) Group(name string) Queue[V] {
 
 // AddGroup registers a group, unless it is there already. A topic has at most 100.
 func (t Topic[V]) AddGroup(ctx context.Context, name string) error {
+	return t.addGroup(ctx, name, "")
+}
+
+func (t Topic[V]) addGroup(ctx context.Context, name string, from queuestore.Start) error {
 	store := t.own.store()
-	return store.Object.Do(ctx, "AddGroup", func(ctx context.Context) error { return store.AddGroup(ctx, name) })
+	return store.Object.Do(ctx, "AddGroup", func(ctx context.Context) error { return store.AddGroup(ctx, name, from) })
 }
 
 // DeleteGroup removes a group with all its messages, and reports whether it was registered. A
 // publisher or consumer whose schema still lists the group registers it again.
 func (t Topic[V]) DeleteGroup(ctx context.Context, name string) (bool, error) {
-	store := t.own.store()
-	return store.Found(ctx, "DeleteGroup", store.DeleteGroup(name))
+	return t.own.store().DeleteGroup(ctx, name)
 }
 
 // Groups returns the registered groups, in the order they joined.

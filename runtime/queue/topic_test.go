@@ -48,6 +48,9 @@ func TestFirstGroupAdoptsEarlierMessagesAndLaterOnesStartWhereTheyJoin(t *testin
 			for i, name := range names {
 				t.ok(admin.AddGroup(t.ctx, name))
 				t.ok(admin.AddGroup(t.ctx, name))
+				if i == 0 {
+					t.endOpening()
+				}
 				t.ok(publisher.Publish(t.ctx, i+1))
 			}
 			t.equal(drain(t, publisher.Group(names[0])), []int{0, 1, 2})
@@ -111,10 +114,14 @@ func TestGroupsThatJoinDuringPublishingMissNothingAfterwards(t *testing.T) {
 		for g := range 4 {
 			await(t, progress)
 			t.ok(topic.AddGroup(t.ctx, strconv.Itoa(g)))
+			if g == 1 {
+				t.endOpening()
+			}
 		}
 		t.ok(await(t, published))
 		t.equal(drain(t, topic.Group("0")), upTo(total))
-		for g := 1; g < 4; g++ {
+		t.equal(drain(t, topic.Group("1")), upTo(total))
+		for g := 2; g < 4; g++ {
 			// It joined between message 10g+5 and the next pause.
 			got := drain(t, topic.Group(strconv.Itoa(g)))
 			if from := total - len(got); from < 10*g+5 || from > 10*g+15 {
@@ -151,12 +158,12 @@ func TestResolveFindsDeclaredObjectsWithTheirParams(t *testing.T) {
 		t.ok(route.Publish(t.ctx, queuestore.Message{Payload: []byte("1")}))
 		t.equal(drain(t, q), []int{1})
 
-		joined := must(route.Join(t.ctx, "", queuestore.Settings{Capacity: 100, Backoff: time.Hour}))
+		joined := must(route.Join(t.ctx, queuestore.Consumer{Own: queuestore.Settings{Capacity: 100, Backoff: time.Hour}}))
 		t.equal([]any{joined.Capacity, joined.MaxAttempts, joined.Backoff}, []any{2, 1, time.Hour})
 
 		for want, err := range map[string]error{
-			"no consumer groups": errOf(route.Join(t.ctx, "billing", queuestore.Settings{})),
-			"at least 100ms":     errOf(route.Join(t.ctx, "", queuestore.Settings{Lease: 1})),
+			"no consumer groups": errOf(route.Join(t.ctx, queuestore.Consumer{Group: "billing"})),
+			"at least 100ms":     errOf(route.Join(t.ctx, queuestore.Consumer{Own: queuestore.Settings{Lease: 1}})),
 			`the param "shop"`:   t.resolve("My+Jobs:id=7").Publish(t.ctx, queuestore.Message{}),
 			"no name":            t.resolve("").Publish(t.ctx, queuestore.Message{}),
 		} {
@@ -176,7 +183,7 @@ func TestResolveMakesATopicOfAnyOtherName(t *testing.T) {
 			t.ok(route.Publish(t.ctx, queuestore.Message{Payload: []byte(strconv.Itoa(i))}))
 		}
 		for i, name := range names {
-			page := must(must(t.resolve(name).Join(t.ctx, "g", queuestore.Settings{})).Page(t.ctx, queuestore.PageRequest{State: "ready", Count: 9}))
+			page := must(must(t.resolve(name).Join(t.ctx, queuestore.Consumer{Group: "g"})).Page(t.ctx, queuestore.PageRequest{State: "ready", Count: 9}))
 			t.equal([]any{len(page.Jobs), string(page.Jobs[0].Payload)}, []any{1, strconv.Itoa(i)})
 		}
 

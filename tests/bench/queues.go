@@ -33,7 +33,7 @@ var (
 			return must(watermillredis.NewPublisher(watermillredis.PublisherConfig{Client: r.store().Client()}, nil))
 		},
 		func(r *run) message.Subscriber {
-			return must(watermillredis.NewSubscriber(watermillredis.SubscriberConfig{Client: r.store().Client()}, nil))
+			return must(watermillredis.NewSubscriber(watermillredis.SubscriberConfig{Client: r.store().Client(), ConsumerGroup: "bench"}, nil))
 		},
 		true,
 	}

@@ -167,6 +167,8 @@ type client struct {
 	Jobs  queue.Jobs[int64, int64]
 	Topic queue.Topic[int64]
 	Live  queue.Broadcast[int64]
+
+	Retained queue.RetainedTopic[int64]
 }
 
 const permits = 3
@@ -205,6 +207,8 @@ func newClient(rdb redis.UniversalClient, prefix string, lease time.Duration, op
 	topics := queues
 	topics.Groups = []string{"a", "b"}
 	c.Topic = queue.NewTopic(rt, c.name("Topic"), topics)
+	topics.Groups, topics.Retain = []string{"a"}, time.Hour
+	c.Retained = queue.NewRetainedTopic(rt, c.name("Retained"), topics)
 	c.Live = queue.NewBroadcast(rt, runtime.Name{Object: "Live"}, queue.BroadcastConfig[int64]{})
 	return c
 }

@@ -174,6 +174,13 @@ func (f *fixture) fillQueue() {
 	f.delivery, f.letter = must(f.Queue.Take(f.ctx)), all(f.Queue.DeadLetters(ctx))[0]
 }
 
+// fillHistory leaves two messages in the history, of which one is still ready.
+func (f *fixture) fillHistory() {
+	check(f.Retained.Publish(ctx, 1))
+	check(f.Retained.Publish(ctx, 2))
+	check(must(f.Retained.Group("a").Take(f.ctx)).Ack(ctx))
+}
+
 // readNames are the methods that only read, return at once, and take any small numbers as arguments.
 var readNames = strings.Fields(`
 	All Around At Available Contains Count DeadLetters Distance Get GetAll Groups Info Job Len ListBatches Position Range RangeByRank RangeByScore Rank Score Top Stats TTL Usage`)

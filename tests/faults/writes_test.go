@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/collection"
@@ -99,6 +100,11 @@ func queueState(c *client) any { return counts(c.Queue.Queue) }
 
 func topicState(c *client) any {
 	return fmt.Sprint(must(c.Topic.Groups(ctx)), must(c.Topic.Group("a").Len(ctx)), must(c.Topic.Group("b").Len(ctx)))
+}
+
+func historyState(c *client) any {
+	retained := must(queuestore.Resolve((*core.Client)(c.Client), c.Retained.Topic()))
+	return fmt.Sprint(must(c.Retained.Groups(ctx)), must(c.Retained.Group("a").Len(ctx)), must(c.Retained.Group("b").Len(ctx)), must(retained.History(ctx)).Count)
 }
 
 func double(old int64, _ bool) (int64, error) { return 2 * old, nil }
@@ -282,6 +288,15 @@ var queueFamilies = []family{
 		{"Delayed.DeleteDead", func(f *fixture) outcome { return out(f.Queue.DeleteDead(f.ctx, f.letter)) }, "true", "[2 1 1 0]", frees},
 		{"Delayed.PurgeDead", func(f *fixture) outcome { return out(f.Queue.PurgeDead(f.ctx)) }, "1", "[2 1 1 0]", frees},
 	}},
+	{(*fixture).fillHistory, historyState, []write{
+		{"RetainedTopic.Publish", func(f *fixture) outcome { return out(f.Retained.Publish(f.ctx, 3)) }, "", "[a] 2 0 3", 0},
+		{"RetainedTopic.AddGroup", func(f *fixture) outcome {
+			bare := queue.NewRetainedTopic(f.Client, f.client.name("Retained"), queue.Config[int64]{Retain: time.Hour})
+			return out(bare.AddGroup(f.ctx, "b", queue.FromStart()))
+		}, "", "[a b] 1 2 2", 0},
+		{"RetainedTopic.DeleteGroup", func(f *fixture) outcome { return out(f.Retained.DeleteGroup(f.ctx, "a")) }, "true", "[] 0 0 2", frees},
+		{"Group.Replay", func(f *fixture) outcome { return out(f.Retained.Group("a").Replay(f.ctx, time.Time{})) }, "", "[a] 2 0 2", 0},
+	}},
 	{func(f *fixture) { check(f.Topic.Publish(ctx, 1)) }, topicState, []write{
 		{"Topic.Publish", func(f *fixture) outcome { return out(f.Topic.Publish(f.ctx, 2)) }, "", "[a b] 2 2", 0},
 		{"Topic.AddGroup", func(f *fixture) outcome { return out(f.bareTopic().AddGroup(f.ctx, "c")) }, "", "[a b c] 1 1", 0},
@@ -289,7 +304,7 @@ var queueFamilies = []family{
 		{"Watermill.Publish", func(f *fixture) outcome {
 			return out(f.route().Publish(f.ctx, queuestore.Message{Payload: []byte("2")}))
 		}, "", "[a b] 2 2", 0},
-		{"Watermill.Join", func(f *fixture) outcome { return done(f.route().Join(f.ctx, "c", queuestore.Settings{})) }, "", "[a b c] 1 1", 0},
+		{"Watermill.Join", func(f *fixture) outcome { return done(f.route().Join(f.ctx, queuestore.Consumer{Group: "c"})) }, "", "[a b c] 1 1", 0},
 	}},
 	{
 		func(f *fixture) {

@@ -39,7 +39,7 @@ func BenchmarkPublish(b *testing.B) {
 }
 
 func BenchmarkSubscribe(b *testing.B) {
-	messages := subscribe(b, config{Client: backlog(b)}, "bench")
+	messages := subscribe(b, config{Client: backlog(b), ConsumerGroup: "g"}, "bench")
 	for range b.N {
 		(<-messages).Ack()
 	}

@@ -8,11 +8,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/ThreeDotsLabs/watermill/pubsub/tests"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/watermillredis"
 )
@@ -34,9 +36,25 @@ func pubSub(t *testing.T, rdb redis.UniversalClient, group string) (message.Publ
 func TestConformance(t *testing.T) {
 	rdb := redistest.Start(t).Client(t)
 	tests.TestPubSub(t, features,
-		func(t *testing.T) (message.Publisher, message.Subscriber) { return pubSub(t, rdb, "") },
+		func(t *testing.T) (message.Publisher, message.Subscriber) {
+			return pubSub(t, rdb, watermillredis.DefaultGroup)
+		},
 		func(t *testing.T, group string) (message.Publisher, message.Subscriber) { return pubSub(t, rdb, group) },
 	)
+}
+
+func TestConformanceWithHistory(t *testing.T) {
+	t.Parallel()
+	rdb, features := redistest.Start(t).Client(t), features
+	features.NewSubscriberReceivesOldMessages = true
+	features.GenerateTopicFunc = func(tests.TestContext) string { return "Events" }
+	tests.TestNewSubscriberReceivesOldMessages(t, tests.TestContext{TestID: tests.NewTestID(), Features: features},
+		func(t *testing.T) (message.Publisher, message.Subscriber) {
+			// With a group in the schema, only the history has the old messages for others.
+			c := newClient(t, rdb)
+			queue.NewRetainedTopic(c, runtime.Name{Object: "Events"}, queue.Config[[]byte]{Groups: []string{"listed"}, Retain: never})
+			return newPublisher(t, c), newSubscriber(t, config{Client: c, ConsumerGroup: watermill.NewUUID(), FromStart: true})
+		})
 }
 
 const (
@@ -86,7 +104,7 @@ func reconnect(t *testing.T, rdb redis.UniversalClient) {
 	features.RestartServiceCommand = []string{"echo", restartRequest}
 	tests.TestReconnect(t, tests.TestContext{TestID: tests.NewTestID(), Features: features},
 		func(t *testing.T) (message.Publisher, message.Subscriber) {
-			pub, sub := pubSub(t, rdb, "")
+			pub, sub := pubSub(t, rdb, watermillredis.DefaultGroup)
 			late, err := message.MessageTransformSubscriberDecorator(holdLast(10000))(sub)
 			must(t, err)
 			return pub, late

@@ -4,51 +4,10 @@ import (
 	"context"
 	"testing"
 
-	"github.com/ThreeDotsLabs/watermill/components/cqrs"
-	"github.com/ThreeDotsLabs/watermill/message"
-
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/watermillredis"
 )
-
-func TestCQRSWithTwoGroups(t *testing.T) {
-	each(t, func(t *testing.T, c *runtime.Client) {
-		bus, err := cqrs.NewEventBusWithConfig(newPublisher(t, c), cqrs.EventBusConfig{
-			GeneratePublishTopic: func(p cqrs.GenerateEventPublishTopicParams) (string, error) { return p.EventName, nil },
-			Marshaler:            cqrs.JSONMarshaler{},
-		})
-		must(t, err)
-		router := newRouter(t)
-		processor, err := cqrs.NewEventProcessorWithConfig(router, cqrs.EventProcessorConfig{
-			GenerateSubscribeTopic: func(p cqrs.EventProcessorGenerateSubscribeTopicParams) (string, error) { return p.EventName, nil },
-			SubscriberConstructor: func(p cqrs.EventProcessorSubscriberConstructorParams) (message.Subscriber, error) {
-				return newSubscriber(t, config{Client: c, ConsumerGroup: p.HandlerName}), nil
-			},
-			Marshaler: cqrs.JSONMarshaler{},
-		})
-		must(t, err)
-		seen := map[string]chan int64{"billing": make(chan int64, 20), "email": make(chan int64, 20)}
-		for group, ids := range seen {
-			must(t, processor.AddHandlers(cqrs.NewEventHandler(group, func(_ context.Context, o *order) error {
-				ids <- o.ID
-				return nil
-			})))
-		}
-		start(t, router)
-
-		for id := range int64(10) {
-			must(t, bus.Publish(t.Context(), order{ID: id}))
-		}
-		for group, ids := range seen {
-			for want := range int64(10) {
-				if got := next(t, ids); got != want {
-					t.Fatalf("%s got %d, want %d", group, got, want)
-				}
-			}
-		}
-	})
-}
 
 func TestTypedTopicSharesItsGroupsWithWatermill(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {

@@ -185,7 +185,7 @@ func TestMiddlewareBehavesAsOnGoChannel(t *testing.T) {
 				want := outcome(t, control, control, chain, behave)
 
 				c := newClient(t, rdb, runtime.Prefix(fmt.Sprint(name, i)))
-				sub := newSubscriber(t, config{Client: c, Backoff: queue.NoBackoff})
+				sub := newSubscriber(t, config{Client: c, ConsumerGroup: "g", Backoff: queue.NoBackoff})
 				if got := outcome(t, newPublisher(t, c), sub, chain, behave); got != want {
 					t.Errorf("\nrgen:      %s\nGoChannel: %s", got, want)
 				}

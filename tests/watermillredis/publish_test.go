@@ -99,7 +99,7 @@ func TestWhatEndsAWaitForRoom(t *testing.T) {
 func TestBriefDelaySetAgainIsNotEarly(t *testing.T) {
 	const brief = 30 * time.Millisecond
 	each(t, func(t *testing.T, c *runtime.Client) {
-		pub, messages, msg := newPublisher(t, c), subscribe(t, config{Client: c}, "poll"), message.NewMessage("", nil)
+		pub, messages, msg := newPublisher(t, c), subscribe(t, config{Client: c, ConsumerGroup: "g"}, "poll"), message.NewMessage("", nil)
 		for range 4 {
 			set := time.Now()
 			delay.Message(msg, delay.For(brief))
@@ -113,31 +113,48 @@ func TestBriefDelaySetAgainIsNotEarly(t *testing.T) {
 	})
 }
 
-func TestStrictChecksParams(t *testing.T) {
+func TestNamesThatNobodyReadsAreRefused(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		newQueue(c, "Jobs", queue.Config[int]{Params: []string{"tenant", "region"}})
 		newQueue(c, "Fulfil", queue.Config[int]{})
-		newQueue(c, "Old", queue.Config[int]{}) // as the first release's code declares one with params
-		pub, err := watermillredis.NewPublisher(watermillredis.PublisherConfig{Client: c, Strict: true}, nil)
-		must(t, err)
-		sub := newSubscriber(t, config{Client: c, Strict: true})
+		queue.NewBroadcast(c, runtime.Name{Object: "Prices"}, queue.BroadcastConfig[int]{})
+		pub, sub := newPublisher(t, c), newSubscriber(t, config{Client: c, ConsumerGroup: watermillredis.DefaultGroup})
 
 		for topic, cause := range map[string]string{
 			"Jobs:region=eu:tenant=7":     "",
 			"Fulfil":                      "",
-			"Old:tenant=7":                "",
+			"Prices":                      "is a live topic",
+			"Prices:shop=1":               "is a live topic",
 			"Jobs:region=eu:tennant=7":    `Jobs has the params ["region" "tenant"], but was given ["region" "tennant"]`,
 			"Jobs:tenant=7":               "Jobs has the params",
 			"Jobs:region=eu:tenant=7:x=1": "Jobs has the params",
 			"Jobs":                        "Jobs has the params",
 			"Fulfil:x=1":                  `Fulfil has no params, but was given ["x"]`,
-			"Job:tenant=7":                "nothing is declared",
+			"Job:tenant=7":                "",
 		} {
 			for _, err := range []error{pub.Publish(topic, message.NewMessage("", []byte("1"))), sub.SubscribeInitialize(topic)} {
 				if cause == "" && err != nil || cause != "" && (!errors.Is(err, watermillredis.ErrUnknownTopic) || !strings.Contains(err.Error(), cause)) {
 					t.Errorf("%s: got %v, want %q", topic, err, cause)
 				}
 			}
+		}
+	})
+}
+
+func TestClientWithoutTheSchemaIsToldOfASlot(t *testing.T) {
+	t.Parallel()
+	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
+		c, bare := newClient(t, rdb), newClient(t, rdb)
+		q := queue.New(c, runtime.Name{Object: "Jobs", Slot: "shop"}, queue.Config[int]{})
+		subscribe(t, config{Client: c}, q.Topic())
+		redistest.Eventually(t, func(context.Context) error {
+			if err := newPublisher(t, bare).Publish(q.Topic(), encoded(t, q, "", 1)); !errors.Is(err, watermillredis.ErrUnknownTopic) {
+				return errors.Join(errors.New("it was not refused"), err)
+			}
+			return nil
+		})
+		if err := newSubscriber(t, config{Client: bare, ConsumerGroup: "g"}).SubscribeInitialize(q.Topic()); !errors.Is(err, watermillredis.ErrUnknownTopic) {
+			t.Errorf("subscribing: %v", err)
 		}
 	})
 }

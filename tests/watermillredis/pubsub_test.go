@@ -47,7 +47,7 @@ func TestMessagesArriveAsTheyWereSent(t *testing.T) {
 		sent := []*message.Message{binary, message.NewMessage("same", nil), {}}
 		must(t, newPublisher(t, c).Publish("any {name}: é", sent...))
 
-		messages := subscribe(t, config{Client: c}, "any {name}: é")
+		messages := subscribe(t, config{Client: c, ConsumerGroup: "g"}, "any {name}: é")
 		for _, want := range sent {
 			got := next(t, messages)
 			if !got.Equals(want) {
@@ -119,7 +119,7 @@ func TestMessageContextHasTheValuesOfTheSubscriptionAndTheObserver(t *testing.T)
 	}
 	must(t, newPublisher(t, c).Publish("traced", sent...))
 
-	messages, err := newSubscriber(t, config{Client: c}).Subscribe(context.WithValue(t.Context(), key("own"), 1), "traced")
+	messages, err := newSubscriber(t, config{Client: c, ConsumerGroup: "g"}).Subscribe(context.WithValue(t.Context(), key("own"), 1), "traced")
 	must(t, err)
 	for range sent {
 		msg := next(t, messages)
@@ -176,6 +176,7 @@ func TestBadInputIsRefusedAndSendsNothing(t *testing.T) {
 			"negative concurrency":        subscribing(config{Client: c, Concurrency: -1}, "Jobs"),
 			"negative timeout":            subscribing(config{Client: c, CloseTimeout: -1}, "Jobs"),
 			"negative attempts":           subscribing(config{Client: c, MaxAttempts: -2}, "Jobs"),
+			"topic without a group":       subscribing(config{Client: c}, "news"),
 			"group of a queue":            subscribing(config{Client: c, ConsumerGroup: "g"}, "Jobs"),
 			"empty topic":                 pub.Publish("", good),
 			"nil message":                 pub.Publish("Jobs", good, nil),
@@ -198,7 +199,7 @@ func TestBadInputIsRefusedAndSendsNothing(t *testing.T) {
 
 func TestClosingSparesTheSharedClients(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
-		pub, sub := newPublisher(t, c), newSubscriber(t, config{Client: c})
+		pub, sub := newPublisher(t, c), newSubscriber(t, config{Client: c, ConsumerGroup: watermillredis.DefaultGroup})
 		messages, err := sub.Subscribe(t.Context(), "events")
 		must(t, err)
 		must(t, errors.Join(pub.Close(), pub.Close(), sub.Close(), sub.Close()))
@@ -221,7 +222,7 @@ func TestClosingAClientFirstEndsTheSubscription(t *testing.T) {
 	for _, which := range []string{"runtime", "go-redis"} {
 		rdb := server.Client(t)
 		c, logger := newClient(t, rdb), watermill.NewCaptureLogger()
-		sub, err := watermillredis.NewSubscriber(config{Client: c}, logger)
+		sub, err := watermillredis.NewSubscriber(config{Client: c, ConsumerGroup: watermillredis.DefaultGroup}, logger)
 		messages, err := closing(t, sub, err).Subscribe(t.Context(), "events")
 		must(t, err)
 

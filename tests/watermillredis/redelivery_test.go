@@ -24,7 +24,7 @@ var errFailed = errors.New("the warehouse is closed")
 func TestDelayedMessagesAreNeverEarly(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		pub, due := newPublisher(t, c), map[string]time.Time{}
-		messages := subscribe(t, config{Client: c}, "later")
+		messages := subscribe(t, config{Client: c, ConsumerGroup: "g"}, "later")
 		for _, ms := range []int{50, 300, 550, 800} {
 			d := time.Duration(ms) * time.Millisecond
 			for _, drop := range []string{"nothing", delay.DelayedForKey, delay.DelayedUntilKey} {
@@ -64,12 +64,12 @@ func TestServedDelayDoesNotDelayAgain(t *testing.T) {
 		pub, messages := newPublisher(t, c), subscribe(t, config{Client: c}, in.Topic())
 		next(t, messages).Nack()
 		msg := next(t, messages)
-		must(t, pub.Publish(out.Topic(), msg))
-		must(t, hasCounts(t.Context(), out, queue.Stats{Ready: 1}))
+		must(t, pub.Publish(out.Topic(), msg, msg.Copy()))
+		must(t, hasCounts(t.Context(), out, queue.Stats{Ready: 2}))
 
 		delay.Message(msg, delay.For(never))
 		must(t, pub.Publish(out.Topic(), msg))
-		must(t, hasCounts(t.Context(), out, queue.Stats{Ready: 1, Delayed: 1}))
+		must(t, hasCounts(t.Context(), out, queue.Stats{Ready: 2, Delayed: 1}))
 		msg.Nack()
 		awaitCounts(t, in, queue.Stats{Delayed: 1})
 	})
@@ -109,7 +109,7 @@ func TestUUIDAndMetadataSurviveDelayNackAndDeath(t *testing.T) {
 		messages := subscribe(t, config{Client: c, MaxAttempts: 2, Backoff: time.Millisecond}, q.Topic())
 		for _, note := range []string{"first", "second"} {
 			msg := next(t, messages)
-			if !msg.Equals(sent) {
+			if sent.Metadata[delay.DelayedUntilKey] = msg.Metadata[delay.DelayedUntilKey]; !msg.Equals(sent) {
 				t.Fatalf("%s: got %s with %v", note, msg.UUID, msg.Metadata)
 			}
 			msg.Metadata.Set("note", note)

@@ -22,7 +22,7 @@ func TestClosingARouterWithRunningHandlers(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		in, out := newQueue(c, "In", unforgiving), newQueue(c, "Out", unforgiving)
 		offer(t, in, 15)
-		pub, sub := newPublisher(t, c), newSubscriber(t, config{Client: c, Concurrency: 10, CloseTimeout: never})
+		pub, sub := newPublisher(t, c), newSubscriber(t, config{Client: c, ConsumerGroup: watermillredis.DefaultGroup, Concurrency: 10, CloseTimeout: never})
 		running := make(chan bool, 15)
 		held, proceed := context.WithCancel(t.Context())
 		defer proceed()
@@ -85,7 +85,7 @@ func TestCancellingGivesBackWhatIsUndeliveredAtOnce(t *testing.T) {
 	})
 }
 
-func TestCloseTimeoutGivesBackTheRest(t *testing.T) {
+func TestCloseTimeoutLeavesTheRestToTheirLeases(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q := newQueue(c, "Jobs", unforgiving)
 		offer(t, q, 2)
@@ -100,6 +100,6 @@ func TestCloseTimeoutGivesBackTheRest(t *testing.T) {
 			t.Errorf("the context's cause is %v", cause)
 		}
 		ignored.Ack()
-		awaitCounts(t, q, queue.Stats{Ready: 1, Dead: 1})
+		awaitCounts(t, q, queue.Stats{Leased: 1, Dead: 1})
 	})
 }

@@ -95,6 +95,7 @@ topics:
   Paid:    {value: Order, groups: [billing, email]}
   Events:  {value: Event, groups: [search], order_by: endpoint}
   Audit:   {value: string, groups: []}
+  Ledger:  {params: {shop: int}, value: "[]byte", codec: raw, groups: [], retain: 168h, order_by: {header: key, rate: 5/s}, priority_by: {header: urgency}}
   Changed: {params: {sku: domain.SKU}, value: "map[string]int"}
 schedules:
   Nightly: {cron: "0 2 * * *", zone: Europe/Berlin, missed: all, max_attempts: 3, timeout: 1h}

@@ -38,3 +38,6 @@ func reasonOf(cause error) string {
 	}
 	return fmt.Sprint(cause)
 }
+
+// Marked reports whether a cause says what is to become of its message.
+func Marked(cause error) bool { return markOf(cause) != nil }

@@ -95,7 +95,7 @@ func (l *Lease) confirmed(s *settlement, reply string, err error) error {
 		return queuestore.Unacked(reply)[l.ID]
 	}
 	if s.Dead && err == nil {
-		l.queue.Object.Emit(core.DeadLettered, 0, fmt.Errorf("message %s: %s", l.ID, s.Reason))
+		l.queue.ReportDeath(fmt.Errorf("message %s: %s", l.ID, s.Reason))
 	}
 	return err
 }

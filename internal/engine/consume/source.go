@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/engine/script"
 )
@@ -69,7 +68,7 @@ func (c *claimer) receive(ctx context.Context, made *claim, call *script.Call) (
 		c.filing = 0
 	}
 	for range reply.Died {
-		c.queue.Object.Emit(core.DeadLettered, 0, errors.New("the lease of a message's last attempt expired"))
+		c.queue.ReportDeath(errors.New("the lease of a message's last attempt expired"))
 	}
 	return reply, err
 }
@@ -126,7 +125,9 @@ func (s *source) request(now time.Time, want, free int) *request {
 	if s.due(now) {
 		s.claimAt = now
 	}
-	s.woken.Store(false)
+	if s.woken.Store(false); s.sub.Handle != nil {
+		s.queue.PutUpSignpost(now)
+	}
 	r := &request{want: want, free: free, rewinds: s.sub.rewinds, pauseHeard: s.paused.Load()}
 	r.claim, r.call = s.prepare(queuestore.ClaimRequest{Want: want, Free: free, Waiter: s.name, Listed: s.listed})
 	s.claiming = r

@@ -59,7 +59,7 @@ func ParseReply(payload string) (detail string, err error) {
 
 // SealCalled checks a message and makes it ready for Call.
 func (q *Queue) SealCalled(ctx context.Context, m *Message) (err error) {
-	if m.Placement, err = q.PlacePayload(m.Payload); err != nil {
+	if m.Placement, err = q.PlaceMessage(m.Headers, m.Payload); err != nil {
 		return err
 	}
 	return q.seal(ctx, Offer{called: true}, m)

@@ -57,6 +57,8 @@ type ClaimReply struct {
 	Role     Role
 	Paused   bool
 	Labelled bool // it leased nothing, but has given messages the labels that they lacked
+
+	verdict string
 }
 
 // Claimed is a message that Redis has leased to this client.
@@ -76,6 +78,7 @@ func (q *Queue) Claim(r ClaimRequest) *script.Call {
 	}
 	settings = (settings+q.encoded.claim).
 		flag("group"+group, group != "").
+		flag("unsure", group != "" && !q.following.plain.Load()).
 		flag("listed", r.Listed).
 		flag("patient", r.Patient && q.Mask&^ByKey != 0).
 		number("since", r.Since)
@@ -104,7 +107,10 @@ func (q *Queue) Claimed(ctx context.Context, ticket string, call *script.Call, t
 	for i := range min(len(records), len(reply.Messages)) {
 		reply.Messages[i].Record = Record(records[i])
 	}
-	return reply, nil
+	if q.parent != nil && reply.verdict != "leased" && !reply.Paused {
+		err = q.keepUp(ctx, &reply)
+	}
+	return reply, err
 }
 
 // parseClaim reads the reply of lua/queue_claim.lua, and returns the ids of any messages that need labels.
@@ -116,7 +122,7 @@ func parseClaim(text string) (reply ClaimReply, unlabelled []string) {
 	now, again, died, verdict, role, heads, ids := fields[0], fields[1], fields[2], fields[3], fields[4], fields[5], fields[6:]
 	reply = ClaimReply{
 		Now: script.Int(now), Again: time.Duration(script.Int(again)) * time.Millisecond, Died: int(script.Int(died)),
-		Role: Role(role), Paused: verdict == "paused",
+		Role: Role(role), Paused: verdict == "paused", verdict: verdict,
 	}
 	if verdict == "unlabelled" {
 		return reply, ids

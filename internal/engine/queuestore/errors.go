@@ -20,6 +20,8 @@ var (
 	ErrSealed    = errors.New("the batch is sealed")
 	ErrOutdated  = errors.New("a newer value has been offered for its key")
 	ErrNoGroup   = errors.New("the topic has no such group")
+	ErrTrimmed   = errors.New("the topic's history does not go back that far")
+	ErrNoHeader  = errors.New("the message lacks a header that its queue is scheduled by")
 )
 
 var (

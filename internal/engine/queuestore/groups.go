@@ -19,6 +19,9 @@ const (
 	maxGroups    = 100
 	maxGroupSize = 512
 
+	// historyMark follows the groups in the registry of a topic that has a history.
+	historyMark = "@"
+
 	// maxKnownTopics bounds what a client remembers. A topic it has forgotten costs a round trip.
 	maxKnownTopics = 1024
 )
@@ -32,12 +35,14 @@ var errLongGroup = fmt.Errorf("%w: a group's name has at most %d bytes", core.Er
 
 // targets are the queues that an offer goes to, as far as the client knows. The script checks that.
 type targets struct {
-	narrow, wide []string // the keys of each queue, up to its state or all, then any registry
-	groups       string   // as the registry spells them: escaped, each followed by a comma; see also withRegistry
+	narrow, wide []string // the keys of each queue, up to its state or all, then any registry or history
+	groups       string   // the registry, as lua/lib/groups.lua describes it; see also withRegistry
 	names        []string
+	history      bool
 }
 
-func (t targets) count() int { return len(t.narrow) / upToState }
+// count returns how often each message is stored.
+func (t targets) count() int { return max(len(t.names), 1) + flag(t.history) }
 
 // knownTopics is what one client last learnt of its topics' groups.
 type knownTopics struct {
@@ -66,7 +71,11 @@ func parseGroups(registry string) []string {
 func (q *Queue) Group(name string) *Queue {
 	group := &Queue{Definition: q.Definition, Object: q.Object, name: q.name, parent: q, group: name}
 	if group.Object.Key = keyspace.GroupKey(q.Object.Key, name); name != "" {
-		group.Object.Name, group.Object.Group = q.Object.Name+"/"+name, name
+		shown := name
+		if len(q.Groups) > 0 && !slices.Contains(q.Groups, name) {
+			shown = undeclaredName // it may come from data
+		}
+		group.Object.Name, group.Object.Group = q.Object.Name+"/"+shown, shown
 	}
 	group.keys = keysOf(group.Object.Key)
 	if len(name) > maxGroupSize {
@@ -76,17 +85,32 @@ func (q *Queue) Group(name string) *Queue {
 }
 
 // RegisteredGroups returns a topic's groups, in the order they joined.
-func (q *Queue) RegisteredGroups(ctx context.Context) ([]string, error) {
-	cmd := redis.NewStringCmd(ctx, "get", q.registry())
-	if err := q.Object.Read(ctx, "Groups", cmd); err != nil {
+func (q *Queue) RegisteredGroups(ctx context.Context) (names []string, err error) {
+	err = q.Object.Do(ctx, "Groups", func(ctx context.Context) error {
+		registries, err := across(q, func(p *Queue) (string, error) {
+			cmd := redis.NewStringCmd(ctx, "get", p.registry())
+			_, err := p.Object.Send(ctx, script.Read(p.Object.Key, cmd))
+			return cmd.Val(), err
+		})
+		for _, registry := range registries {
+			for _, name := range parseGroups(registry) {
+				if !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	return parseGroups(cmd.Val()), nil
+	return names, nil
 }
 
-// DeleteGroup returns the step that removes a group with all its messages. See Found.
-func (q *Queue) DeleteGroup(name string) script.Step {
-	return step(leaveOp, append([]string{q.registry()}, q.Group(name).keys...), groupToken(name))
+// DeleteGroup removes a group with all its messages, and reports whether it was registered.
+func (q *Queue) DeleteGroup(ctx context.Context, name string) (bool, error) {
+	keys := keysOf(keyspace.GroupKey(q.Object.Key, name))
+	return q.Found(ctx, "DeleteGroup", step(leaveOp, append(q.historyKeys(), keys...), groupToken(name)))
 }
 
 // enrol answers a claim that found its group unregistered. One from the schema is registered, as
@@ -95,7 +119,7 @@ func (q *Queue) enrol(ctx context.Context) error {
 	if !slices.Contains(q.parent.Groups, q.group) {
 		return ErrNoGroup
 	}
-	return q.parent.AddGroup(ctx, q.group)
+	return q.register(ctx)
 }
 
 // register makes sure that a group from the schema is registered.
@@ -103,7 +127,7 @@ func (q *Queue) register(ctx context.Context) error {
 	if q.parent == nil || !slices.Contains(q.parent.Groups, q.group) {
 		return nil
 	}
-	return q.parent.AddGroup(ctx, q.group)
+	return q.parent.AddGroup(ctx, q.group, "")
 }
 
 // targets returns where to offer. For a topic it first registers the schema's groups, if need be.
@@ -126,22 +150,28 @@ func (q *Queue) targets(ctx context.Context) (targets, error) {
 		for _, name := range q.Groups {
 			guess.WriteString(groupToken(name) + ",")
 		}
+		if q.Retain > 0 {
+			guess.WriteString(historyMark)
+		}
 		to = q.learn(guess.String())
 	}
 	for _, name := range q.Groups {
 		if !slices.Contains(to.names, name) {
 			var err error
-			if to, err = q.join(ctx, name); err != nil {
+			if to, err = q.join(ctx, name, "", false); err != nil {
 				return to, fmt.Errorf("register group %q: %w", name, err)
 			}
 		}
+	}
+	if q.Retain > 0 && !to.history {
+		return q.beginHistory(ctx)
 	}
 	return to, nil
 }
 
 // learn remembers what a topic's registry says.
 func (q *Queue) learn(registry string) targets {
-	to := targets{groups: registry, names: parseGroups(registry)}
+	to := targets{groups: registry, names: parseGroups(registry), history: strings.Contains(registry, historyMark)}
 	names := to.names
 	if len(names) == 0 {
 		names = []string{""}
@@ -150,7 +180,11 @@ func (q *Queue) learn(registry string) targets {
 		keys := keysOf(keyspace.GroupKey(q.Object.Key, name))
 		to.narrow, to.wide = append(to.narrow, keys[:upToState]...), append(to.wide, keys...)
 	}
-	to.narrow, to.wide = append(to.narrow, q.registry()), append(to.wide, q.registry())
+	last := []string{q.registry()}
+	if to.history {
+		last = q.historyKeys()
+	}
+	to.narrow, to.wide = append(to.narrow, last...), append(to.wide, last...)
 
 	known := q.known()
 	known.mu.Lock()
@@ -178,26 +212,44 @@ func (q *Queue) explainOffer(reason script.Refusal) error {
 }
 
 // AddGroup registers a group after those of the schema, so that it cannot take their messages.
-func (q *Queue) AddGroup(ctx context.Context, name string) error {
-	for _, name := range append(slices.Clip(q.Groups), name) {
-		if _, err := q.join(ctx, name); err != nil {
+func (q *Queue) AddGroup(ctx context.Context, name string, from Start) error {
+	if q.Spread() && from != "" && from != FromStart { // no partition gets the group unless all go back that far
+		if _, err := across(q, func(p *Queue) (targets, error) { return p.join(ctx, name, from, true) }); err != nil {
+			return err
+		}
+	}
+	names := q.Groups
+	if !slices.Contains(names, name) {
+		names = append(slices.Clip(names), name)
+	}
+	for _, each := range names {
+		start := Start("")
+		if each == name {
+			start = from
+		}
+		if _, err := across(q, func(p *Queue) (targets, error) { return p.join(ctx, each, start, false) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (q *Queue) join(ctx context.Context, name string) (targets, error) {
+// join registers a group in one stored topic, or only checks that it could.
+func (q *Queue) join(ctx context.Context, name string, from Start, check bool) (targets, error) {
 	if len(name) > maxGroupSize {
 		return targets{}, errLongGroup
 	}
-	keys := slices.Concat([]string{q.registry()}, q.keys, keysOf(keyspace.GroupKey(q.Object.Key, name)))
-	registry, err := q.Object.Send(ctx, script.Run(step(joinOp, keys, groupToken(name), maxGroups)))
-	if _, refused := core.Refused(err); refused {
+	settings := q.retaining(q.encoded.wide).flag("check", check)
+	if len(q.Groups) == 0 {
+		settings = settings.number("opening", script.Millis(opening))
+	}
+	keys := slices.Concat(q.historyKeys(), q.keys, keysOf(keyspace.GroupKey(q.Object.Key, name)))
+	registry, err := q.Object.Send(ctx, script.Run(step(joinOp, keys, string(settings), groupToken(name), maxGroups, string(from))))
+	if reason, _ := core.Refused(err); reason == "full" {
 		err = fmt.Errorf("%w: a topic has at most %d groups", core.ErrTooLarge, maxGroups)
 	}
-	if err != nil {
-		return targets{}, err
+	if err != nil || check {
+		return targets{}, explainStart(err)
 	}
 	return q.learn(registry), nil
 }

@@ -1,6 +1,7 @@
 package queuestore
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"math/bits"
@@ -34,12 +35,39 @@ type Placement struct {
 
 const labelsMark = "#"
 
-// PlacePayload returns the placement of an encoded value, which is zero after an error.
-func (d *Definition) PlacePayload(payload []byte) (Placement, error) {
-	if d.Place == nil {
-		return Placement{}, nil
+// ByHeader names the headers that hold parts of a placement.
+type ByHeader struct{ Tenant, Key, Priority string }
+
+// Place fills in those parts.
+func (by ByHeader) Place(headers map[string]string, p *Placement) (err error) {
+	if by == (ByHeader{}) {
+		return nil
 	}
-	return d.Place(payload)
+	read := func(name string, into *string) {
+		if text, ok := headers[name]; ok && name != "" {
+			*into = text
+		} else if name != "" && err == nil {
+			err = fmt.Errorf("%w: %q", ErrNoHeader, name)
+		}
+	}
+	var priority string
+	read(by.Tenant, &p.Tenant)
+	read(by.Key, &p.Key)
+	if read(by.Priority, &priority); err == nil && by.Priority != "" {
+		if p.Priority, err = strconv.ParseInt(priority, 10, 64); err != nil {
+			err = fmt.Errorf("the header %q is the priority, which is an integer, not %.40q", by.Priority, priority)
+		}
+	}
+	return err
+}
+
+// PlaceMessage returns the placement of an encoded value with its headers. After an error it is what could be read.
+func (d *Definition) PlaceMessage(headers map[string]string, payload []byte) (p Placement, err error) {
+	if d.Place != nil {
+		p, err = d.Place(payload)
+	}
+	lacking := d.ByHeader.Place(headers, &p)
+	return p, cmp.Or(err, lacking)
 }
 
 // LabelText returns a field as a key or tenant. A pointer stands for what it points to, and nil for the empty string.

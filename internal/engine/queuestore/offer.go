@@ -209,7 +209,9 @@ func (q *Queue) offerStep(o Offer, to targets, place string, messages []Message)
 	if place != "" { // a queue with a capacity has no groups
 		keys, standing = slices.Concat(keys, q.producerKeys()), place
 	}
-	settings = settings.flag("topic", q.Topic)
+	if settings = settings.flag("topic", q.Topic); to.history {
+		settings = q.retaining(settings.flag("history", true))
+	}
 	return step(offerOp, keys, withItems(messages, string(settings), string(messages[0].When), string(o.Taken), standing)...)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
 var (
@@ -30,7 +31,7 @@ type Stats struct {
 
 // Stats counts the messages by state.
 func (q *Queue) Stats(ctx context.Context, verb string) (Stats, error) {
-	replies, err := q.runAcross(ctx, verb, step(statsOp, q.keys))
+	replies, err := q.runAcross(ctx, verb, q.statsStep())
 	if err != nil {
 		return Stats{}, err
 	}
@@ -44,6 +45,13 @@ func (q *Queue) Stats(ctx context.Context, verb string) (Stats, error) {
 		s.Age, s.Paused = max(s.Age, time.Duration(n[4])*time.Millisecond), s.Paused || n[5] == 1
 	}
 	return s, nil
+}
+
+func (q *Queue) statsStep() script.Step {
+	if q.parent == nil {
+		return step(statsOp, q.keys)
+	}
+	return step(statsOp, append(slices.Clip(q.keys), q.parent.Object.Key+"/"+keyspace.HistoryState), groupToken(q.group))
 }
 
 // PageRequest says which messages to read.

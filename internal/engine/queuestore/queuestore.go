@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/script"
@@ -26,8 +27,17 @@ type Definition struct {
 
 	TellsDeaths bool // in Failures
 
-	// Place reads what a message is scheduled by. It is nil unless the mask is set.
-	Place func(payload []byte) (Placement, error)
+	Retain time.Duration // for how long a topic keeps its history
+
+	// Place reads what a message is scheduled by from its value, and is nil if that has none of it.
+	// ByHeader says what comes from its headers.
+	Place    func(payload []byte) (Placement, error)
+	ByHeader ByHeader
+
+	// OnDeath, if set, is told of each message that this consumer sends to the dead letters.
+	OnDeath func(error)
+
+	undeclared bool // the client's schema lacks it
 
 	sharded bool // it has partitions, on a Cluster that may have sharded pub/sub
 	invalid error
@@ -39,6 +49,8 @@ type Definition struct {
 type learnt struct {
 	crowded    atomic.Bool // the last offer had to wait for room
 	metOptions atomic.Bool // a claim has found that another schema gives the queue options
+
+	signpostAt atomic.Int64 // when next to renew or to read the signpost, in Unix nanoseconds
 }
 
 // Queue is one stored queue, or a topic.
@@ -57,6 +69,7 @@ type Queue struct {
 	parent       *Queue
 	group        string
 	unregistered atomic.Bool // an offer has found that the group is missing
+	following    following
 }
 
 // New returns a queue. Zero settings have their defaults. It does no I/O.
@@ -109,6 +122,13 @@ func (q *Queue) Holds(other *Queue) bool {
 func (q *Queue) Label() string {
 	name, _ := q.name.Resolve() // the calls report a bad name
 	return name.Label() + q.suffix
+}
+
+// ReportDeath tells observers that a message has gone to the dead letters.
+func (q *Queue) ReportDeath(why error) {
+	if q.Object.Emit(core.DeadLettered, 0, why); q.OnDeath != nil {
+		q.OnDeath(why)
+	}
 }
 
 // send makes one request, and turns its refusal into an error that users know.

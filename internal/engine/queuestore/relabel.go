@@ -16,8 +16,8 @@ func (q *Queue) addLabels(ctx context.Context, ids, records []string) (added boo
 	for i, record := range records {
 		if len(record) >= recordHead {
 			// One that cannot be read gets empty labels, so that a claim reaches it and moves it to the dead letters.
-			_, _, payload, _ := envelope.Open(Record(record).Envelope())
-			placement, _ := q.PlacePayload(payload)
+			headers, _, payload, _ := envelope.Open(Record(record).Envelope())
+			placement, _ := q.PlaceMessage(headers, payload)
 			args = append(args, ids[i], record[:recordHead], q.labels(placement, true, ""))
 		}
 	}

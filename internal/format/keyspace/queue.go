@@ -21,6 +21,12 @@ var QueueParts = [...]string{
 	QueueReplies, QueueReplies + "/pending", QueueReplies + "/state",
 }
 
+// HistoryState is the part of the key that says how far a topic's history and its groups are.
+const HistoryState = "history/state"
+
+// HistoryParts are the parts of the keys of a topic's history, in the order in which its scripts get them.
+var HistoryParts = [...]string{"history", HistoryState, "history/ids", "history/early", "history/early/pending", "history/early/lines"}
+
 // QueueAnchors are the parts of which a queue that exists has at least one, itself or in an inner queue.
 var QueueAnchors = []string{"", TopicGroups, QueueDead, QueuePaused, scheduleHead, "records", "batches", QueueEnded, QueueFailures}
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/internal/tool/phrase"
@@ -40,6 +41,7 @@ func (c *comparer) objects(old, now *model.Object) {
 	c.scheduling(old, now)
 	c.debounce(old, now)
 	c.partitions(old, now)
+	c.history(old, now)
 	for _, group := range old.Groups {
 		if !slices.Contains(now.Groups, group) {
 			c.breaks(now.Where("groups"), it, "group %s was removed; its messages pile up until the group is deleted in Redis", phrase.Quote(group))
@@ -139,14 +141,30 @@ func (c *comparer) debounce(old, now *model.Object) {
 	}
 }
 
+func (c *comparer) history(old, now *model.Object) {
+	was, _ := model.Setting[time.Duration](old, "retain")
+	is, _ := model.Setting[time.Duration](now, "retain")
+	switch it, pos := objectSubject(now), now.Where("retain"); {
+	case was == 0 && is > 0:
+		c.note(pos, it, "retain was added; the history begins when the first process with the new schema uses the topic")
+	case was > 0 && is == 0:
+		c.breaks(pos, it, "retain was removed, which deletes the history")
+	case is < was:
+		c.breaks(pos, it, "retain was shortened from %s to %s, which deletes the older history", old.Settings["retain"].Text, now.Settings["retain"].Text)
+	}
+}
+
 // sameField knows that a field of the user's own type has several spellings.
 func sameField(a, b *model.Label) bool {
-	return a.Field == b.Field || a.Type == nil && b.Type == nil && a.GoName == b.GoName
+	return a.Header == b.Header && (a.Field == b.Field || !a.Header && a.Type == nil && b.Type == nil && a.GoName == b.GoName)
 }
 
 func fieldOf(label *model.Label) string {
 	if label == nil {
 		return ""
+	}
+	if label.Header {
+		return "{header: " + label.Field + "}"
 	}
 	return label.Field
 }

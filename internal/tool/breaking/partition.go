@@ -20,7 +20,7 @@ func SameRouting(old, now *model.Object) bool {
 
 func routingOf(o *model.Object) string {
 	if option, label := o.Routing(); label != nil {
-		return option + " " + phrase.Quote(label.Field)
+		return option + " " + phrase.Quote(fieldOf(label))
 	}
 	return "their ids"
 }

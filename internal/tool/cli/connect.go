@@ -23,6 +23,7 @@ type connection struct {
 	quorum       []string
 	certificates oncall.Certificates
 	oneSlot      bool
+	undeclared   bool
 	scanLimit    int
 
 	config  oncall.Config   // once connected
@@ -45,6 +46,29 @@ func addConnection(cmd *cobra.Command) *connection {
 // addQuorum is for the commands that have to do with quorum locks.
 func (c *connection) addQuorum(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&c.quorum, "quorum", nil, "the `URL` of a server of quorum locks; repeat it for each (default $REDIS_QUORUM_URLS)")
+}
+
+// addUndeclared is for the commands that have to do with topics.
+func (c *connection) addUndeclared(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.undeclared, "undeclared", false, "the name is that of a Watermill topic which the schema lacks")
+}
+
+// load returns the schema and the target that args name. An undeclared topic needs no schema file.
+func (c *connection) load(families []model.Family, args []string) (s *model.Schema, target oncall.Target, err error) {
+	named := c.file.path != ""
+	s, err = c.file.load()
+	switch {
+	case !c.undeclared && err == nil && len(args) > 0:
+		target, err = oncall.Select(s, args, families...)
+	case !c.undeclared:
+	case len(args) != 1:
+		err = usagef("--undeclared takes one name, as Watermill has it")
+	case err == nil:
+		target = oncall.Undeclared(args[0])
+	case !named && errors.Is(err, errNoSchema):
+		s, target, err = &model.Schema{Prefix: keyspace.DefaultPrefix}, oncall.Undeclared(args[0]), nil
+	}
+	return s, target, err
 }
 
 // addresses returns that of the main Redis, and then those of the quorum.
@@ -121,11 +145,7 @@ func (c *connection) close() {
 // run reads the arguments "NAME [PARAM...]", connects only if they are right, and calls work.
 func (c *connection) run(cmd *cobra.Command, families []model.Family, args []string, work func(*oncall.Session, oncall.Target) error) error {
 	defer c.close()
-	var target oncall.Target
-	s, err := c.file.load()
-	if err == nil && len(args) > 0 {
-		target, err = oncall.Select(s, args, families...)
-	}
+	s, target, err := c.load(families, args)
 	if err == nil {
 		err = c.connect(cmd, s)
 	}

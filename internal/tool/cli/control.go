@@ -15,6 +15,7 @@ import (
 // onQueue makes cmd take a queue and --group, and pass them to run. The group is nil unless it is given.
 func onQueue(cmd *cobra.Command, run func(*oncall.Session, oncall.Target, *string) error) *cobra.Command {
 	c := addConnection(cmd)
+	c.addUndeclared(cmd)
 	group := cmd.Flags().String("group", "", "the `GROUP` of a topic")
 	cmd.Args, cmd.ValidArgsFunction = needsName("queue"), c.completeTarget(oncall.QueueFamilies...)
 	_ = cmd.RegisterFlagCompletionFunc("group", c.completeGroup) // fails only for a flag that does not exist

@@ -27,6 +27,10 @@ func printDetail(w io.Writer, row oncall.Row) {
 		printData(w, row.Target, row.Data)
 	case row.Schedule != nil:
 		printSchedule(w, row)
+	case row.History != nil && row.History.Messages > 0:
+		say(w, "history: %s, the oldest from %s", oncall.Counted(row.History.Messages, "messages"), row.History.Oldest.Format(time.RFC3339))
+	case row.History != nil:
+		say(w, "history: empty")
 	}
 	limits := newTable("LIMIT", "USED", "RETRY IN")
 	for _, l := range row.Limits {

@@ -33,6 +33,7 @@ One more argument looks up a map's key, a member of a set, or a job's id.`,
 	}
 	c := addConnection(cmd)
 	c.addQuorum(cmd)
+	c.addUndeclared(cmd)
 	cmd.ValidArgsFunction = c.completeTarget()
 	readLimit := addLimit(cmd, "show at most `N` instances of an object, or values of an instance")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with whole values; one line for each refresh of --watch")

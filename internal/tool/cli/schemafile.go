@@ -16,6 +16,8 @@ import (
 
 const defaultSchema = "rgen.yaml"
 
+var errNoSchema = errors.New(`does not exist; name the schema with --file, or start one with "rgen init"`)
+
 // A schemaFile is the --file flag of a command that reads the schema.
 type schemaFile struct{ path string }
 
@@ -63,7 +65,7 @@ func (f *schemaFile) checked() (*schema.Schema, error) {
 	}
 	s, err := schema.Load(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf(`%s does not exist; name the schema with --file, or start one with "rgen init"`, f.path)
+		return nil, fmt.Errorf("%s %w", f.path, errNoSchema)
 	}
 	return s, err
 }

@@ -110,6 +110,7 @@ type Debounce struct {
 // A Label is the field of a queue's value that order_by, fair_by, priority_by or debounce names.
 type Label struct {
 	Field, GoName string
+	Header        bool  // Field is the name of a header instead, which has no GoName or Type
 	Type          *Type // nil if the value is a type of the user's
 	Pos           Pos
 

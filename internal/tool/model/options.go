@@ -67,8 +67,10 @@ type (
 	CacheOptions []*Option
 	// DebounceOptions is a *Debounce, written with these options.
 	DebounceOptions []*Option
-	// FieldName is a *Label. Its long form has these options, if there are any.
-	FieldName []*Option
+	// FieldName is a *Label that names a field.
+	FieldName struct{}
+	// FieldOrHeader is a *Label. Its long form may name a header, and has these options besides.
+	FieldOrHeader []*Option
 	// Role is a *Type, with what an object does with it.
 	Role int
 )
@@ -119,6 +121,7 @@ var (
 	}
 
 	optGroups        = &Option{Name: "groups", Syntax: Names{}, Field: "Groups", Doc: "Makes the topic durable, with a queue for each group. More groups can join at run time."}
+	optRetain        = &Option{Name: "retain", Syntax: Duration{Least: time.Millisecond}, Field: "Retain", Doc: "How long the topic keeps what was published, for groups that start in the past."}
 	optDeliveryLease = &Option{Name: "lease", Syntax: Duration{Least: minLease}, Field: "Lease", Doc: "How long a delivery outlives a dead consumer. Default 15s."}
 	optCapacity      = &Option{Name: "capacity", Syntax: Count{Most: math.MaxInt32}, Field: "Capacity", Doc: "The most messages the queue holds. Without it there is no limit."}
 	optMaxBackoff    = &Option{Name: "max_backoff", Syntax: Duration{Least: time.Millisecond}, Field: "MaxBackoff", Doc: "The longest wait before a retry. Default 5m."}
@@ -164,18 +167,18 @@ var (
 var (
 	optOrderBy = &Option{
 		Name: "order_by", Field: "OrderBy",
-		Syntax: FieldName{{Name: "rate", Syntax: OneRate{}, Field: "KeyRate", Doc: "How fast the messages of one key may start."}},
-		Doc:    "A field of the value. Messages that agree in it run one at a time, in order.",
+		Syntax: FieldOrHeader{{Name: "rate", Syntax: OneRate{}, Field: "KeyRate", Doc: "How fast the messages of one key may start."}},
+		Doc:    "A field of the value, or a header. Messages that agree in it run one at a time, in order.",
 	}
 	optFairBy = &Option{
 		Name: "fair_by", Field: "FairBy",
-		Syntax: FieldName{
+		Syntax: FieldOrHeader{
 			{Name: "max_active", Syntax: Count{Most: math.MaxInt32}, Field: "TenantMaxActive", Doc: "How many messages of one tenant may run at once."},
 			{Name: "rate", Syntax: OneRate{}, Field: "TenantRate", Doc: "How fast the messages of one tenant may start."},
 		},
-		Doc: "A field of the value that names a tenant. Tenants with work take turns.",
+		Doc: "A field of the value, or a header, that names a tenant. Tenants with work take turns.",
 	}
-	optPriorityBy = &Option{Name: "priority_by", Syntax: FieldName{}, Field: "PriorityBy", Doc: "A bool or integer field of the value. Higher goes first."}
+	optPriorityBy = &Option{Name: "priority_by", Syntax: FieldOrHeader{}, Field: "PriorityBy", Doc: "A bool or integer field of the value, or a header. Higher goes first."}
 	optMaxActive  = &Option{Name: "max_active", Syntax: Count{Most: math.MaxInt32}, Field: "MaxActive", Doc: "How many messages may run at once, over all consumers."}
 	optRate       = &Option{Name: "rate", Syntax: OneRate{}, Field: "Rate", Doc: "How fast messages may start over all consumers, such as 100/s."}
 	optTimeout    = &Option{Name: "timeout", Syntax: Duration{Least: time.Millisecond}, Field: "Timeout", Doc: "Ends the handler's context, and fails the attempt."}

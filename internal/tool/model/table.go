@@ -190,8 +190,13 @@ var Kinds = []*Kind{
 	},
 	{
 		Section: "topics", Suffix: "Topic", Doc: "Fan-out: durable with groups, live without.", Namespace: queueNames,
-		Options: options(slices.Concat([]*Option{optValue, optCodec, optGroups}, retryOptions, schedulingOptions)...),
+		Options: options(slices.Concat([]*Option{optValue, optCodec, optGroups, optRetain}, retryOptions, schedulingOptions)...),
 		Variants: []*Variant{
+			{
+				Noun: "durable topic", When: "retain", Family: Queues, Key: keyspace.Queue,
+				Package: "queue", Handle: "RetainedTopic", Constructor: "NewRetainedTopic", Config: "Config",
+				Defined: true, Needs: []string{"groups"},
+			},
 			{
 				Noun: "durable topic", When: "groups", Family: Queues, Key: keyspace.Queue,
 				Package: "queue", Handle: "Topic", Constructor: "NewTopic", Config: "Config",
@@ -199,7 +204,7 @@ var Kinds = []*Kind{
 			},
 			{
 				Noun: "broadcast topic", Family: Broadcasts, Key: keyspace.Broadcast,
-				Package: "queue", Handle: "Broadcast", Constructor: "NewBroadcast", Config: "BroadcastConfig",
+				Package: "queue", Handle: "Broadcast", Constructor: "NewBroadcast", Config: "BroadcastConfig", Defined: true,
 				Refuses: names(retryOptions, schedulingOptions, []*Option{optSlot, optSlotBy, optPartitions}),
 				Why:     `stores nothing; "groups" makes it durable`,
 			},

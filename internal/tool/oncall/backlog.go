@@ -49,6 +49,9 @@ func (h QueueHandle) Breakdown(ctx context.Context, n int) (b Breakdown, err err
 }
 
 func labelType(l *model.Label) *model.Type {
+	if l != nil && l.Header {
+		return &model.Type{Form: model.Builtin, Name: "string"}
+	}
 	if l == nil || l.Type == nil {
 		return &model.Type{Form: model.Local} // a type of the user's
 	}

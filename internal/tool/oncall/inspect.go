@@ -47,6 +47,7 @@ type Row struct {
 
 	Lock     *Lock     `json:"lock,omitzero"`
 	Queues   []Queue   `json:"queues,omitzero"` // one for each group of a topic
+	History  *History  `json:"history,omitzero"`
 	Schedule *Schedule `json:"schedule,omitzero"`
 	Limits   []Limit   `json:"limits,omitzero"`
 	Data     *Data     `json:"data,omitzero"`

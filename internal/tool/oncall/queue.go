@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/queuestore"
@@ -61,9 +62,16 @@ func (h QueueHandle) String() string {
 	return h.Target.String() + ", group " + GroupName(*h.Group)
 }
 
+// stored returns an instance's queue or topic.
+func (s *Session) stored(t Target) *queuestore.Queue {
+	d := queuestore.Definition{Topic: t.Object.Kind.Section == topics, Groups: t.Object.Groups}
+	d.Retain, _ = model.Setting[time.Duration](t.Object, "retain")
+	return queuestore.New((*core.Client)(s.client), core.Name(t.name()), d)
+}
+
 // handles returns an instance's queues. Those of a topic are for the groups in the schema and in Redis.
 func (s *Session) handles(ctx context.Context, t Target) ([]QueueHandle, error) {
-	stored := queuestore.New((*core.Client)(s.client), core.Name(t.name()), queuestore.Definition{Topic: t.Object.Variant.Handle == "Topic", Groups: t.Object.Groups})
+	stored := s.stored(t)
 	handle := func(group *string, q *queuestore.Queue, values *model.Object) QueueHandle {
 		return QueueHandle{t, group, q.Object.Key, s, q, values}
 	}
@@ -174,6 +182,9 @@ func (s *Session) readQueues(ctx context.Context, t Target, r *Row, page Page) e
 			return err
 		}
 		r.Queues = append(r.Queues, q)
+	}
+	if err == nil && page.Limit > 0 {
+		r.History, err = s.readHistory(ctx, t)
 	}
 	return err
 }

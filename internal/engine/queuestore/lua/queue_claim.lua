@@ -3,7 +3,8 @@
 -- ARGV: settings, ticket, how many (0 only to look), how many the caller can start at once, its name if it will wait for that many
 -- Replies: now, milliseconds until there may be more, how many died, a verdict, the caller's role among the idle
 --          clients or "", what lib/lease.lua returns, then ids. The verdict is "leased", "paused", or "unlabelled"
---          with ids for queue_label.lua.
+--          with ids for queue_label.lua. For a group that finds nothing or is `unsure`, its progress (see
+--          lib/groups.lua) stands for "leased".
 -- Attaches: their records. It stops after the one that passes `bytes`, and leaves out a leased one that is larger than that.
 -- Refuses: "wide" (it needs all keys), "no group" (looked into only if there is nothing to claim)
 local now = import('clock')
@@ -61,7 +62,7 @@ return function(keys, settings, ticket, want, free, waiter)
     later = emptied and earliest(q.pending) or later
   end
 
-  local heads, role, again = '', '', 0
+  local heads, role, again, verdict = '', '', 0, unlabelled and 'unlabelled' or 'leased'
   if unlabelled then
     local add = import('claimed')
     for _, id in ipairs(unlabelled) do
@@ -73,11 +74,14 @@ return function(keys, settings, ticket, want, free, waiter)
   elseif claimed.ids[1] then
     local lease = import('lease')
     heads = lease(q, claimed, ticket)
-  elseif group and not expired[1] then
-    local find_group = import('groups')
-    if not find_group(redis.call('GET', keys[width + 1]), group) then
+  end
+  if group and not unlabelled and (q.settings.unsure or not claimed.ids[1]) then
+    local find_group, progress_of = import('groups')
+    local registry = redis.call('GET', keys[width + 1]) or ''
+    if not (claimed.ids[1] or expired[1] or find_group(registry, group)) then
       return false, 'no group'
     end
+    verdict = progress_of(registry, group)
   end
 
   if not unlabelled and later > millis then
@@ -105,5 +109,5 @@ return function(keys, settings, ticket, want, free, waiter)
       end
     end
   end
-  return reply(again, unlabelled and 'unlabelled' or 'leased', role, heads) .. pack(ids), nil, ids[1] and records
+  return reply(again, verdict, role, heads) .. pack(ids), nil, ids[1] and records
 end

@@ -1,5 +1,6 @@
 -- Adds messages to a queue, or to the queue of each group of a topic.
--- KEYS: those of each queue, up to state or all; for a topic or one of its groups, then the topic's groups;
+-- KEYS: those of each queue, up to state or all; for a topic or one of its groups, then the topic's groups,
+--       or with the setting `history` all keys of lib/history.lua;
 --       for a producer that would wait for room, then the two keys of lib/producers.lua
 -- ARGV: settings, when, what a taken id means ("" for ids that cannot be, "refuse", "skip" or "replace"), the caller's
 --       standing, then items for lib/store.lua. The standing is the groups that the caller knows of, or "=" and
@@ -52,11 +53,25 @@ return function(keys, settings, when, taken, standing, ...)
 
   local items, queues, all_notes, replaced = { ... }, {}, {}, nil
   local id, count = items[1], #items / 2 -- a step of Atomic has just one message, and so has a call with an id
-  for k = 1, math.floor(#keys / width) do
+  local history, cursors
+  if first.settings.history then
+    local open_history = import('history')
+    local cursors_of, awaits = import('append')
+    history = open_history(keys, #keys, first.settings.retain)
+    cursors = cursors_of(history)
+    if taken ~= '' and awaits(history, cursors, id) and taken ~= 'replace' then
+      return taken == 'skip' and '', taken ~= 'skip' and 'duplicate' or nil
+    end
+    spend(4, #items[2])
+  end
+  for k = 1, math.floor((history and #keys - 8 or #keys) / width) do
     local q = k == 1 and first or open_queue(keys, settings, 3, (k - 1) * width + 1)
     local notes = notes_of(q, k == 1)
     queues[k], all_notes[k] = q, notes
-    if taken ~= '' then
+    if history then
+      q.behind = cursors[k]
+    end
+    if taken ~= '' and not (q.behind and taken == 'replace') then
       local id_taken = import('taken')
       local found = id_taken(q, id)
       if found == 'pending' and taken == 'replace' then
@@ -85,17 +100,23 @@ return function(keys, settings, when, taken, standing, ...)
   -- Steps that add to the same queues in the same way, one after another, are written as one.
   local offer = all_notes[1].last_offer
   local joins = offer and not replaced and offer.when == when and offer.width == width and #offer.queues == #queues
+    and offer.history == history
   for k, q in ipairs(queues) do
     local planned, notes = draft(q.messages, 'hash'), all_notes[k]
     joins = joins and notes.last_offer == offer and planned[id] == nil
     planned[id], notes.growth = 'pending', (notes.growth or 0) + (q.replaces and 0 or count)
   end
   spend(#queues * count * (queues[1].wide and 8 or 2), #queues * #items[2])
+  offer = joins and offer or { keys = keys, when = when, width = width, queues = queues, items = items }
+  if history and taken ~= '' then
+    offer.given = offer.given or {}
+    offer.given[#offer.given + 1] = id
+  end
   if joins then
     offer.keys = keys
     return join(offer, ...)
   end
-  offer = { keys = keys, when = when, width = width, queues = queues, items = items }
+  offer.history = history
   for _, notes in ipairs(all_notes) do
     notes.last_offer = offer
   end
@@ -110,6 +131,12 @@ return function(keys, settings, when, taken, standing, ...)
         end
       end
     end
-    store(queues, due_of(when), items)
+    if history then
+      local append = import('append')
+      queues = append(history, offer, due_of(when))
+    end
+    if queues[1] then
+      store(queues, due_of(when), items)
+    end
   end
 end

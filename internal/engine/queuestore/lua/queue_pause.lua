@@ -20,6 +20,7 @@ return function(keys, pause, group)
   end
   local leased = redis.call('ZCARD', q.leased)
   redis.call('SET', q.paused, int(now()), 'NX')
+  redis.call('PERSIST', q.paused) -- that of a replay would lapse
   redis.pcall('PUBLISH', q.messages .. '/wake', 'pause')
   return int(leased)
 end

@@ -1,5 +1,6 @@
 -- Counts a queue's messages. One whose lease has expired is ready: the next claim will find it.
--- KEYS: all of a queue's
+-- So is one that a topic's group has yet to load from the history.
+-- KEYS: all of a queue's; for a group, then the state of the history    ARGV: for a group, its name
 -- Replies: ready, delayed, leased, dead, milliseconds for which the first has been ready, 1 if it is paused
 local now = import('clock')
 local int = import('int')
@@ -40,13 +41,19 @@ local function oldest_scheduled(q)
   return oldest
 end
 
-return function(keys)
+local function count_unloaded(state, group)
+  local read_cursor, count_behind = import('history')
+  local cursor, count = unpack(redis.call('HMGET', state, group, '@count'))
+  return cursor and count_behind({ count = tonumber(count) }, read_cursor(cursor)) or 0
+end
+
+return function(keys, group)
   local q, millis = open_queue(keys, 'wide'), now()
   local delayed = redis.call('ZCOUNT', q.pending, '(' .. int(millis), '+inf')
   local leased = redis.call('ZCOUNT', q.leased, int(millis), '+inf')
   local oldest = math.min(earliest(q.pending), earliest(q.leased), oldest_scheduled(q), millis)
   return pack({
-    int(math.max(redis.call('HLEN', q.messages) - delayed - leased, 0)),
+    int(math.max(redis.call('HLEN', q.messages) - delayed - leased, 0) + (group and count_unloaded(keys[#keys], group) or 0)),
     int(delayed),
     int(leased),
     int(redis.call('XLEN', q.dead)),
