@@ -27,28 +27,48 @@ func jobsState(c *client) any {
 
 var jobFamilies = []family{
 	{func(f *fixture) { check(f.batch().Add(ctx, 1, queue.ID("1"))) }, jobsState, []write{
-		{"Batch.Add", func(f *fixture) outcome { return out(f.batch().Add(f.ctx, 2)) }, "", "ready {0 0} {b 2 0 0 0 false false} 2 0", 0},
+		{"Batch.Add", func(f *fixture) outcome { return out(f.batch().Add(f.ctx, 2)) }, "", "ready {0 0} {b 2 0 0 0 false false false} 2 0", 0},
 		{"Batch.AddAll", func(f *fixture) outcome {
 			return out(f.batch().AddAll(f.ctx, []int64{1, 2, 3}, decimal))
-		}, "", "ready {0 0} {b 3 0 0 0 false false} 3 0", 0},
-		{"Batch.Seal", func(f *fixture) outcome { return out(f.batch().Seal(f.ctx)) }, "", "ready {0 0} {b 1 0 0 0 true false} 1 0", frees},
-		{"Batch.Abort", func(f *fixture) outcome { return out(f.batch().Abort(f.ctx)) }, "", "aborted {0 0} {b 1 0 0 1 true true} 0 1", frees},
-		{"Delayed.Abort", func(f *fixture) outcome { return out(f.Jobs.Abort(f.ctx, "1")) }, "true", "aborted {0 0} {b 1 0 0 1 false false} 0 0", frees},
+		}, "", "ready {0 0} {b 3 0 0 0 false false false} 3 0", 0},
+		{"Client.Atomic with a batch's Add and Seal", func(f *fixture) outcome {
+			return out(f.Atomic(f.ctx, func(tx *runtime.Tx) {
+				f.batch().In(tx).Add(2)
+				f.batch().In(tx).Seal()
+			}))
+		}, "", "ready {0 0} {b 2 0 0 0 true false false} 2 0", 0},
+		{"Batch.Abort before its fan-out", func(f *fixture) outcome {
+			return out(f.Jobs.Batch("new").Abort(f.ctx))
+		}, "", "ready {0 0} {b 1 0 0 0 false false false} 1 1", frees},
+		{"Batch.Seal", func(f *fixture) outcome { return out(f.batch().Seal(f.ctx)) }, "", "ready {0 0} {b 1 0 0 0 true false false} 1 0", frees},
+		{"Batch.Abort", func(f *fixture) outcome { return out(f.batch().Abort(f.ctx)) }, "", "aborted {0 0} {b 1 0 0 1 true true true} 0 1", frees},
+		{"Delayed.Abort", func(f *fixture) outcome { return out(f.Jobs.Abort(f.ctx, "1")) }, "true", "aborted {0 0} {b 1 0 0 1 false false false} 0 0", frees},
 	}},
 	{func(f *fixture) {
 		check(errors.Join(f.batch().Add(ctx, 1, queue.ID("1")), f.batch().Seal(ctx)))
 		f.delivery = must(f.Jobs.Take(ctx))
 	}, jobsState, []write{
-		{"Delivery.Progress", func(f *fixture) outcome { return out(f.delivery.Progress(f.ctx, 1, 2)) }, "", "leased {1 2} {b 1 0 0 0 true false} 1 0", 0},
+		{"Delivery.Progress", func(f *fixture) outcome { return out(f.delivery.Progress(f.ctx, 1, 2)) }, "", "leased {1 2} {b 1 0 0 0 true false false} 1 0", 0},
 		{"Delayed.Abort of a running job", func(f *fixture) outcome {
 			return out(f.Jobs.Abort(f.ctx, "1"))
-		}, "true", "aborted {0 0} {b 1 0 0 0 true false} 1 0", frees},
+		}, "true", "aborted {0 0} {b 1 0 0 0 true false false} 1 0", frees},
+		{"Client.Atomic with a member's Add", func(f *fixture) outcome {
+			return out(f.Atomic(f.ctx, func(tx *runtime.Tx) {
+				f.delivery.In(tx).Ack()
+				f.batch().In(tx).Add(2)
+			}))
+		}, "", "done {0 0} {b 2 1 0 0 true false false} 1 0", 0},
 		{"Jobs.Complete", func(f *fixture) outcome {
 			return out(f.Jobs.Complete(f.ctx, f.delivery, 7))
-		}, "", "done {0 0} {b 1 1 0 0 true true} 0 1", frees},
+		}, "", "done {0 0} {b 1 1 0 0 true true false} 0 1", frees},
 		{"Client.Atomic with Complete", func(f *fixture) outcome {
 			return out(f.Atomic(f.ctx, func(tx *runtime.Tx) { f.Jobs.In(tx).Complete(f.delivery, 7) }))
-		}, "", "done {0 0} {b 1 1 0 0 true true} 0 1", frees},
+		}, "", "done {0 0} {b 1 1 0 0 true true false} 0 1", frees},
+	}},
+	{func(f *fixture) {
+		check(errors.Join(f.batch().Add(ctx, 1, queue.ID("1")), f.batch().Abort(ctx)))
+	}, jobsState, []write{
+		{"Delayed.PurgeKept", func(f *fixture) outcome { return out(f.Jobs.PurgeKept(f.ctx)) }, "1", "{0 0} {b 1 0 0 1 true true true} 0 1", frees},
 	}},
 }
 
@@ -167,7 +187,7 @@ func (c *client) settleBatches(t *testing.T, batches [][]int64, verdicts []verdi
 		}
 		want := queue.BatchStatus{ID: strconv.Itoa(n), Done: tally[queue.StateDone], Dead: tally[queue.StateDead], Aborted: tally[queue.StateAborted]}
 		want.Total, want.Sealed, want.Ended = want.Done+want.Dead+want.Aborted, true, true
-		if got := ends[want.ID]; len(got) != 1 || got[0] != want {
+		if got := ends[want.ID]; len(got) != 1 || withoutAbort(got[0]) != want {
 			return fmt.Errorf("a batch ended as %+v, want %+v", got, want)
 		}
 	}
@@ -178,6 +198,12 @@ func (c *client) settleBatches(t *testing.T, batches [][]int64, verdicts []verdi
 		delete(states, v.id) // so that a second verdict fails
 	}
 	return nil
+}
+
+// withoutAbort leaves out what the members do not show.
+func withoutAbort(s queue.BatchStatus) queue.BatchStatus {
+	s.WasAborted = false
+	return s
 }
 
 const fanOutSize = 60

@@ -184,7 +184,7 @@ func disturb(ctx context.Context, p *redistest.Proxy, random *rand.Rand) {
 
 func allWorkloads() []workload {
 	return []workload{
-		new(mutexLoad), new(locksLoad), new(queueLoad), new(schedulingLoad), new(jobLoad), new(scheduleLoad),
+		new(mutexLoad), new(locksLoad), new(queueLoad), new(schedulingLoad), new(jobLoad), new(debounceLoad), new(scheduleLoad),
 		new(mapLoad), new(cacheLoad), new(latchLoad), new(limitLoad),
 	}
 }

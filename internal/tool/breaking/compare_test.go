@@ -175,6 +175,29 @@ func TestChangesWithinALabel(t *testing.T) {
 	}
 }
 
+func TestChangesOfDebounceAndFailures(t *testing.T) {
+	const byDoc = "debounce: {by: doc, for: 5s}"
+	for _, tc := range []struct {
+		old, now, message string
+		breaks            bool
+	}{
+		{byDoc, "debounce: {by: user, for: 5s}", "could replace an unrelated message", true},
+		{byDoc, byDoc + ", fair_by: user", "an older value could run after", true},
+		{"failures: true", "failures: false", "strands the messages in Failures()", true},
+		{"lease: 1s", "failures: true", "failures was added", false},
+		{"lease: 1s", byDoc, "debounce was added", false},
+		{byDoc, "lease: 1s", "debounce was removed", false},
+		{byDoc, "debounce: {by: Doc, for: 1s, max: 1m}", "", false},
+	} {
+		with := func(option string) *model.Schema { return parse(t, "queues: {Hooks: {value: Own, "+option+"}}") }
+		got := breaking.Compare(with(tc.old), with(tc.now)).Changes
+		wanted := func(c breaking.Change) bool { return c.Breaks == tc.breaks && strings.Contains(c.Message, tc.message) }
+		if tc.message == "" && len(got) > 0 || tc.message != "" && !slices.ContainsFunc(got, wanted) {
+			t.Errorf("%q to %q: got %v, want %q", tc.old, tc.now, got, tc.message)
+		}
+	}
+}
+
 // Each verdict is checked against the encodings themselves, so the table cannot drift from them.
 func TestChangesOfType(t *testing.T) {
 	changeOfType[int32, int64](t, math.MinInt32, "value field key keyfield")

@@ -99,7 +99,7 @@ func printBreakdown(w io.Writer, b oncall.Breakdown) {
 		keys.add(k.Name, k.Tenant, k.Waiting, k.Head)
 	}
 	for _, batch := range b.Batches {
-		batches.add(batch.ID, batch.State, batch.Total, batch.Done, batch.Dead, batch.Aborted)
+		batches.add(batch.ID, batch.Stage(), batch.Total, batch.Done, batch.Dead, batch.Aborted)
 	}
 	tenants.print(w)
 	keys.print(w)

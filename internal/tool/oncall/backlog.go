@@ -27,7 +27,7 @@ type Breakdown struct {
 // Breakdown returns up to n tenants, keys and batches.
 func (h QueueHandle) Breakdown(ctx context.Context, n int) (b Breakdown, err error) {
 	o := h.Target.Object
-	if o.FairBy != nil || o.OrderBy != nil {
+	if o.FairBy != nil || o.OrderBy != nil || o.Debounce != nil {
 		crowding, err := h.queue.Crowding(ctx, n)
 		if err != nil {
 			return b, h.session.explain(err)

@@ -24,10 +24,20 @@ type Batch struct {
 	Done    int    `json:"done"`
 	Dead    int    `json:"dead"`
 	Aborted int    `json:"aborted"`
+
+	WasAborted bool `json:"was_aborted,omitzero"`
 }
 
 func batchOf(s queuestore.BatchStatus) Batch {
-	return Batch{ID: s.ID, State: s.Stage(), Total: s.Total, Done: s.Done, Dead: s.Dead, Aborted: s.Aborted}
+	return Batch{ID: s.ID, State: s.Stage(), Total: s.Total, Done: s.Done, Dead: s.Dead, Aborted: s.Aborted, WasAborted: s.WasAborted}
+}
+
+// Stage is State, and says if the batch was aborted.
+func (b Batch) Stage() string {
+	if b.WasAborted {
+		return b.State + ", aborted"
+	}
+	return b.State
 }
 
 // Progress counts the members that have ended in any way.
@@ -49,14 +59,19 @@ func (h QueueHandle) tellsOfBatches() bool {
 	return hasBatches(h.Target.Object) && h.Group != nil && *h.Group == BatchesGroup
 }
 
+// tellsOfFailures reports whether each of the queue's messages is a death.
+func (h QueueHandle) tellsOfFailures() bool {
+	return h.Target.Object.Failures && h.Group != nil && *h.Group == FailuresGroup
+}
+
 // HasLabels reports whether the queue's messages have the tenants and keys that the schema speaks of.
-func (h QueueHandle) HasLabels() bool { return !h.tellsOfBatches() }
+func (h QueueHandle) HasLabels() bool { return !h.tellsOfBatches() && !h.tellsOfFailures() }
 
 // KeepsJobs reports whether the schema has the queue remember jobs that have ended.
 func (h QueueHandle) KeepsJobs() bool {
 	o := h.Target.Object
 	_, keeps := o.Settings["keep"]
-	return (keeps || o.Result != nil || hasBatches(o)) && !h.tellsOfBatches()
+	return (keeps || o.Result != nil || hasBatches(o)) && h.HasLabels()
 }
 
 // Batches returns a page of batches, the open ones and then the ended ones, each newest first.

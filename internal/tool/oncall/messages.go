@@ -74,7 +74,7 @@ func unwrapped(failure queuestore.Job) queuestore.Job {
 }
 
 func (h QueueHandle) message(stored queuestore.Job, now time.Time) Message {
-	if h.Target.Object.Failures && h.Group != nil && *h.Group == FailuresGroup {
+	if h.tellsOfFailures() {
 		stored = unwrapped(stored)
 	}
 	m := Message{
