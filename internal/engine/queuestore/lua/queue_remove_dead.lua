@@ -38,11 +38,11 @@ return function(keys, first, last, requeue, ...)
     elseif chosen and requeue == '1' and redis.call('HEXISTS', q.messages, id) == 1 then
       kept = kept + 1
     elseif chosen then
-      if line then
-        redis.call('ZREM', q.lines, newest_letter(line, entry))
-      end
       if requeue == '1' then -- outside its batch, which has counted it already
         store({ q }, now(), { id, labels and string.gsub(labels, ',[^,]*$', line and ',*' .. int(now()) .. ';' or ',;') .. envelope or envelope })
+      end
+      if line then
+        redis.call('ZREM', q.lines, newest_letter(line, entry))
       end
       removed = removed + redis.call('XDEL', q.dead, entry)
     end
