@@ -163,9 +163,10 @@ func (c *client) settleDebounced(t *testing.T, offered []int64) error {
 	return nil
 }
 
-// debouncedRole holds one message until it is told to go on, and works on the others meanwhile.
+// debouncedRole holds two messages until it is told to go on, and works on the others meanwhile.
 var debouncedRole = redistest.NewRole("debounced", func(p *redistest.Parent) error {
 	c, _ := childOf(p)
+	must(c.debounced().Take(ctx))
 	held := must(c.debounced().Take(ctx))
 	go func() {
 		check(c.debounced().Consume(ctx, func(ctx context.Context, d *queue.Delivery[int64]) error {
@@ -190,18 +191,21 @@ func TestSoakDebouncedWorkersThatAreKilledOrFrozen(t *testing.T) {
 			for range 30 {
 				offered = append(offered, versions*random.Int64N(4)+int64(len(offered)+1))
 				must(c.debounced().Offer(ctx, offered[len(offered)-1]))
-				time.Sleep(time.Duration(random.IntN(5)) * time.Millisecond)
+				time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond)
 			}
 		}
-		start := func() *redistest.Child {
-			offer()
+		// Of the two messages that a child holds, one gets newer values and the other has to die.
+		start := func(lone int64) *redistest.Child {
+			offered = append(offered, int64(len(offered)+1), lone)
+			must(c.debounced().OfferAll(ctx, offered[len(offered)-2:]))
 			child := s.spawn(debouncedRole)
 			child.Expect("holding")
 			offer()
 			return child
 		}
-		start().Kill()
-		frozen := start()
+		start(5 * versions).Kill()
+		check(c.settleDebounced(t, offered))
+		frozen := start(6 * versions)
 		frozen.Pause()
 		offer()
 		check(c.settleDebounced(t, offered))
@@ -209,5 +213,7 @@ func TestSoakDebouncedWorkersThatAreKilledOrFrozen(t *testing.T) {
 		frozen.Send("go on")
 		frozen.Expect("lost true")
 		check(c.settleDebounced(t, offered))
+		crashes := slices.DeleteFunc(all(c.debounced().DeadLetters(ctx)), func(l queue.DeadLetter[int64]) bool { return l.Value < 5*versions })
+		equal(t, "deaths of the lone messages", len(crashes), 2)
 	})
 }
