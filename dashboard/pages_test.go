@@ -38,7 +38,7 @@ func (r *rig) fill() {
 	r.kill(r.queue("Inbox", "tenant", "acme"), "letter-1", "no such user")
 	must(r.queue("Mail").Offer(ctx, "welcome", queue.ID("mail-1")))
 	must(0, must(r.queue("Mail").Take(ctx)).Nack(ctx, queue.RetryAfter(context.DeadlineExceeded, time.Hour)))
-	must(0, queue.NewTopic(c, named("Paid"), queue.Config[string]{Groups: []string{"ledger", "email"}}).Publish(ctx, "order 7"))
+	must(0, queue.NewTopic(c, named("Paid"), queue.Config[string]{Groups: []string{"ledger", "email"}, Retain: time.Hour}).Publish(ctx, "order 7"))
 	bills := r.bills()
 	for _, id := range []string{"b1", "b2", "b3"} {
 		must(0, bills.Batch("may").Add(ctx, bill{"acme", math.MaxInt64}, queue.ID(id)))
@@ -71,7 +71,7 @@ func (r *rig) visitAll(check func(query, page string)) {
 		"object=Inbox&p.tenant=acme&item=letter-1": {"Last error no such user"},
 		"object=Mail&state=delayed":                {"mail-1 due in", `"welcome"`, "context deadline exceeded"},
 		"object=Mail&item=none":                    {"does not hold none now"},
-		"object=Paid&group=email":                  {`"order 7"`},
+		"object=Paid&group=email":                  {`"order 7"`, "Messages in the history 1"},
 		"object=Bills&state=leased":                {"9223372036854775807", "3 of 4", "Tenant Waiting Active acme 1 1", "may open 1 of 3"},
 		"object=Bills&item=b1":                     {"State done", `Result "invoice 12"`},
 		"object=Bills&group=batches":               {"No ready messages."},

@@ -61,6 +61,9 @@ func (h *Handler) readQueue(ctx context.Context, v view) (any, error) {
 	if err := p.readList(ctx); err != nil || p.Batch != nil {
 		return p, err
 	}
+	if p.History, err = h.session.History(ctx, row.Target); err != nil {
+		return p, err
+	}
 	p.Charts = chartsOf(h.record(p.Queue))
 	p.Breakdown, err = p.Handle.Breakdown(ctx, sideRows)
 	return p, err

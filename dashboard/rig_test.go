@@ -29,7 +29,7 @@ queues:
   Bills: {value: Bill, result: string, batches: true, fair_by: tenant}
   Moves: {value: Bill, fair_by: tenant, order_by: cents}
 topics:
-  Paid: {value: string, groups: [ledger, email]}
+  Paid: {value: string, groups: [ledger, email], retain: 1h}
   Live: {params: {room: int}, value: string}
 schedules:     {Sweep: {every: 1s}}
 locks:         {Orders: {params: {id: int64}}, Leader: {lease: 1s}, Vote: {quorum: true}}

@@ -58,9 +58,11 @@ func (b broker) publish(r *run) result {
 
 // drain reads a backlog through one subscription.
 func (b broker) drain(r *run, n int) result {
-	pub := closing(r, b.publisher(r))
+	pub, sub := closing(r, b.publisher(r)), closing(r, b.subscriber(r))
+	if early, ok := sub.(message.SubscribeInitializer); ok {
+		check(early.SubscribeInitialize(topic))
+	}
 	fanOut(n, func(int) { check(pub.Publish(topic, newMessage())) })
-	sub := closing(r, b.subscriber(r))
 	return timed(n, func() {
 		messages := must(sub.Subscribe(ctx, topic))
 		for range n {

@@ -49,7 +49,7 @@ var (
 
 func publicPackages() (paths []string) {
 	folders := must.Get(filepath.Glob(root + "/runtime/*"))
-	for _, name := range []string{"runtime", "schema", "gen", "dashboard", "watermillredis", "rgenotel", "rgentest"} {
+	for _, name := range []string{"runtime", "schema", "gen", "dashboard", "watermillredis", "watermillredis/cqrsredis", "rgenotel", "rgentest"} {
 		folders = append(folders, root+"/"+name)
 	}
 	for _, folder := range folders {

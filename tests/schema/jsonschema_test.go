@@ -97,7 +97,7 @@ var (
 		"redis_key": `"a:{id}"`, "permits": "3", "groups": "[a]", "capacity": "9",
 		"max_attempts": "3", "backoff": "1s", "max_backoff": "1m",
 		"limits": "[10/s, {rate: 5/m, burst: 2}]", "score": "int64", "order": "lowest", "local_cache": "{size: 5, ttl: 1s}",
-		"order_by": "a", "fair_by": "{field: a, max_active: 2, rate: 1/s}", "priority_by": "a", "max_active": "3", "rate": "10/s",
+		"order_by": "a", "fair_by": "{field: a, max_active: 2, rate: 1/s}", "priority_by": "{header: a}", "retain": "1h", "max_active": "3", "rate": "10/s",
 		"timeout": "1s", "dedupe": "1h", "result": "string", "keep": "1h", "batches": "true",
 		"debounce": "{by: a, for: 5s, max: 1m}", "failures": "true",
 		"cron": `"0 2 * * *"`, "zone": "UTC", "every": "1s", "missed": "all",

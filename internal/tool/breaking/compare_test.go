@@ -49,6 +49,7 @@ schedules:
   Nightly: {cron: "0 2 * * *"}
 topics:
   Paid: {value: bool, groups: [billing, email]}
+  Events: {value: string, groups: [], retain: 168h, order_by: {header: key}}
 `
 
 func parse(t *testing.T, body string) *model.Schema {
@@ -107,6 +108,8 @@ func TestBreakingChanges(t *testing.T) {
 		{"result: uint8", "result: string", "queues.Bills: result changed from uint8 to string"},
 		{"batches: true", "batches: false", "queues.Bills: batches was removed"},
 		{"score: float64", "score: int64", "sorted_sets.Laps: score changed from float64 to int64"},
+		{", retain: 168h", "", "topics.Events: retain was removed"},
+		{"168h", "24h", "topics.Events: retain was shortened from 168h to 24h"},
 		{"Nightly:", "Daily:", "schedules.Nightly: removed or renamed"},
 		{", number: int", "", `types.Seat: field "number" was removed, and it is part of stored keys or members`},
 	} {
@@ -129,6 +132,10 @@ func TestSafeChanges(t *testing.T) {
 		{edit: []string{"value: int32", "value: rune, ttl: 1h, codec: msgpack, numeric: false"}},
 		{edit: []string{"row: int, number: int", "number: int, floor: int, row: {type: int, go_name: Tier}"}},
 		{edit: []string{"Line", "Item"}},
+		{edit: []string{"168h", "200h"}},
+		{edit: []string{"billing, email]", "billing, email], retain: 1h"}, note: "topics.Paid: retain was added"},
+		{edit: []string{"header: key", "header: other"}, note: `topics.Events: order_by changed from "{header: key}" to "{header: other}"`},
+		{edit: []string{"order_by: row", "order_by: {header: row}"}, note: "queues.Hooks: order_by changed"},
 		{edit: []string{"{domain:", "{model:", "domain.SKU", "model.SKU"}},
 		{edit: []string{"n: int", "n: string"}},
 		{edit: []string{"5/s, 100/h", "{rate: 9/s, burst: 2}", "score: int64", "score: float64", `cron: "0 2 * * *"`, "every: 1h"}},

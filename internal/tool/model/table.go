@@ -189,7 +189,7 @@ var Kinds = []*Kind{
 		Options: queueOptions, Variants: queues("delayed queue", "Delayed", "NewDelayed"),
 	},
 	{
-		Section: "topics", Suffix: "Topic", Doc: "Fan-out: durable with groups, live without.", Namespace: queueNames,
+		Section: "topics", Spreads: true, Suffix: "Topic", Doc: "Fan-out: durable with groups, live without.", Namespace: queueNames,
 		Options: options(slices.Concat([]*Option{optValue, optCodec, optGroups, optRetain}, retryOptions, schedulingOptions)...),
 		Variants: []*Variant{
 			{

@@ -24,12 +24,13 @@ func retains(o *model.Object) bool {
 	return set
 }
 
-func (s *Session) readHistory(ctx context.Context, t Target) (*History, error) {
+// History returns that of a topic's instance, or nil if the schema gives it none.
+func (s *Session) History(ctx context.Context, t Target) (*History, error) {
 	if !retains(t.Object) {
 		return nil, nil
 	}
 	h, err := s.stored(t).History(ctx)
-	return &History{h.Count, h.Oldest.UTC()}, err
+	return &History{h.Count, h.Oldest.UTC()}, s.explain(err)
 }
 
 // Undeclared returns the topic that Watermill makes of a name which the schema lacks. Its values are bytes.

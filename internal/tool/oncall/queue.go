@@ -184,7 +184,7 @@ func (s *Session) readQueues(ctx context.Context, t Target, r *Row, page Page) e
 		r.Queues = append(r.Queues, q)
 	}
 	if err == nil && page.Limit > 0 {
-		r.History, err = s.readHistory(ctx, t)
+		r.History, err = s.History(ctx, t)
 	}
 	return err
 }

@@ -105,6 +105,12 @@ type Store struct {
 	// Unpaid is the delayed queue "Unpaid".
 	Unpaid queue.Delayed[int64]
 
+	// Events is the durable topic "Events".
+	Events queue.Topic[[]byte]
+
+	// Retained is the durable topic "Retained".
+	Retained queue.RetainedTopic[[]byte]
+
 	client *runtime.Client
 }
 
@@ -145,6 +151,15 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	})
 	s.Later = queue.NewDelayed[[]byte](client, runtime.Name{Object: "Later"}, queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
 	s.Unpaid = queue.NewDelayed[int64](client, runtime.Name{Object: "Unpaid", Slot: "sale"}, queue.Config[int64]{})
+	s.Events = queue.NewTopic[[]byte](client, runtime.Name{Object: "Events"}, queue.Config[[]byte]{
+		Codec:  codec.Raw[[]byte](),
+		Groups: []string{"billing"},
+	})
+	s.Retained = queue.NewRetainedTopic[[]byte](client, runtime.Name{Object: "Retained"}, queue.Config[[]byte]{
+		Codec:  codec.Raw[[]byte](),
+		Groups: []string{"billing"},
+		Retain: time.Hour,
+	})
 	return s, nil
 }
 

@@ -43,3 +43,6 @@ queues:
 delayed_queues:
   Later:  {value: "[]byte", codec: raw}
   Unpaid: {value: int64, slot: sale}
+topics:
+  Events:   {value: "[]byte", codec: raw, groups: [billing]}
+  Retained: {value: "[]byte", codec: raw, groups: [billing], retain: 1h}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/rgen/rgen/runtime"
+	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/limit"
 	"github.com/rgen/rgen/runtime/lock"
@@ -43,6 +44,9 @@ type Store struct {
 	// Balances is the map "Balances".
 	Balances collection.NumericMap[string, int64]
 
+	// Loans is the map "Loans".
+	Loans collection.Map[string, string]
+
 	// Stock is the map "Stock", one for each shard.
 	Stock StockMap
 
@@ -64,6 +68,12 @@ type Store struct {
 	// Digests is the delayed queue "Digests".
 	Digests queue.Delayed[Digest]
 
+	// Commands is the durable topic "Commands".
+	Commands queue.Topic[[]byte]
+
+	// Events is the durable topic "Events".
+	Events queue.RetainedTopic[[]byte]
+
 	client *runtime.Client
 }
 
@@ -79,6 +89,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Leader = lock.NewMutex(client, runtime.Name{Object: "Leader"}, lock.Config{Lease: 10 * time.Second})
 	s.Requests = collection.NewMap[string, Payment](client, runtime.Name{Object: "Requests", Slot: "money"}, collection.Config[Payment]{TTL: 24 * time.Hour})
 	s.Balances = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Balances", Slot: "money"}, collection.Config[int64]{})
+	s.Loans = collection.NewMap[string, string](client, runtime.Name{Object: "Loans"}, collection.Config[string]{})
 	s.Stock = StockMap{client: client}
 	s.API = APILimiter{client: client}
 	s.Bills = queue.New[int64](client, runtime.Name{Object: "Bills"}, queue.Config[int64]{Batches: true})
@@ -86,6 +97,16 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Fulfil = queue.New[int64](client, runtime.Name{Object: "Fulfil"}, queue.Config[int64]{})
 	s.Orders = OrdersQueue{defined: queue.New[string](client, runtime.Name{Object: "Orders", Slot: "shop", SlotBy: "shard"}, queue.Config[string]{Params: []string{"shard"}})}
 	s.Digests = queue.NewDelayed[Digest](client, runtime.Name{Object: "Digests"}, queue.Config[Digest]{})
+	s.Commands = queue.NewTopic[[]byte](client, runtime.Name{Object: "Commands"}, queue.Config[[]byte]{
+		Codec:  codec.Raw[[]byte](),
+		Groups: []string{},
+	})
+	s.Events = queue.NewRetainedTopic[[]byte](client, runtime.Name{Object: "Events"}, queue.Config[[]byte]{
+		Codec:         codec.Raw[[]byte](),
+		Groups:        []string{},
+		Retain:        8760 * time.Hour,
+		OrderByHeader: "book",
+	})
 	return s, nil
 }
 

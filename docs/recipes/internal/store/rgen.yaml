@@ -11,6 +11,7 @@ locks:
 maps:
   Requests: {key: string, value: Payment, ttl: 24h, slot: money}
   Balances: {key: string, value: int64, slot: money}
+  Loans: {key: string, value: string}
   Stock: {params: {shard: int}, key: string, value: int64, slot: shop, slot_by: shard}
 
 rate_limiters:
@@ -24,3 +25,7 @@ queues:
 
 delayed_queues:
   Digests: {value: Digest}
+
+topics:
+  Commands: {value: "[]byte", codec: raw, groups: []}
+  Events: {value: "[]byte", codec: raw, groups: [], order_by: {header: book}, retain: 8760h}
