@@ -295,3 +295,21 @@ func TestLeaseOutlivesSilentConnections(t *testing.T) {
 	check(held.Unlock(ctx))
 	check(job.Ack(ctx))
 }
+
+// With idle connections to spare, nothing makes go-redis ask the Sentinels again.
+func TestClientThatMissesTheSwitchAsksBeforeItGivesUpAReplica(t *testing.T) {
+	parallel(t)
+	defer report(t)
+	top := redistest.StartSentinel(t, redistest.WithReplicas(1))
+	rdb, proxy := redistest.Connect(t, top, roomyPool)
+	for range 10 {
+		proxy.Fail(redistest.Named("subscribe"), "ERR not heard")
+	}
+	s := newSite(t, top, longLease)
+	c := s.over(rdb, proxy)
+	must(c.Counter.Next(ctx))
+	fillPools(rdb, 5)
+	top.Switchover()
+	equal(t, "the id", must(c.Counter.Next(ctx)), 2)
+	equal(t, "the count on the new primary", must(s.direct().Counter.Get(ctx)), 2)
+}
