@@ -181,8 +181,10 @@ func clusterFailover(replicas int) func(*testing.T, func() bool) {
 		l := newLedger(t, steadied(t, top))
 		l.tweaks = append(l.tweaks, func(o *redis.UniversalOptions) { o.ReadOnly = true })
 		l.during(func() {
-			for top.Switchover(l.key()); again(); top.Switchover(l.key()) {
+			// Once at most, since a cluster will not replace the same primary again within two node timeouts.
+			if top.Switchover(l.key()); again() {
 				l.awaitReplicas(replicas)
+				top.Switchover(l.key())
 			}
 		})
 	}

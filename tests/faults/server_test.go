@@ -27,7 +27,7 @@ type wrapped struct{ redis.UniversalClient }
 func fillPools(rdb redis.UniversalClient, n int) {
 	for int(rdb.PoolStats().IdleConns) < n {
 		var wg sync.WaitGroup
-		for range 2 * n {
+		for range redis.DefaultPipelinePoolSize + n {
 			wg.Go(func() {
 				_, _ = rdb.Pipelined(ctx, func(p redis.Pipeliner) error { return p.Do(ctx, "blpop", "none", 0.05).Err() })
 			})
