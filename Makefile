@@ -1,4 +1,4 @@
-.PHONY: test lint compile tidy generate demo demo-webhooks dashboard test-browser soak fuzz bench test-servers
+.PHONY: test lint compile tidy generate demo demo-webhooks demo-workflow dashboard test-browser soak fuzz bench test-servers
 
 MODULES = . tests docs/recipes/outbox tests/bench tests/browser
 
@@ -55,6 +55,12 @@ demo-webhooks:
 	@echo "A first run compiles for a minute or two."
 	go generate ./generated_example/webhooks/...
 	go run ./generated_example/webhooks
+
+# Documents that are charged for, read, approved and indexed, while a worker is killed. Also follows REDIS_URL.
+demo-workflow:
+	@echo "A first run compiles for a minute or two."
+	go generate ./generated_example/documents/...
+	go run ./generated_example/documents
 
 # Both examples, kept busy on the embedded server, each with its dashboard.
 dashboard:

@@ -50,6 +50,7 @@ var changes = map[string]change{
 	"abort-batch": {oncall.QueueFamilies, request.askAbortBatch, request.abortBatch},
 	"requeue":     {oncall.QueueFamilies, request.askRequeue, request.requeue},
 	"purge":       {oncall.QueueFamilies, request.askPurge, request.purge},
+	"signal":      {[]model.Family{model.Workflows}, nil, request.signal},
 	"trigger":     {[]model.Family{model.Schedules}, nil, request.trigger},
 	"unlock":      {[]model.Family{model.Locks}, request.askUnlock, request.unlock},
 }
@@ -149,10 +150,11 @@ func (r request) runNow(ctx context.Context) (outcome, error) {
 }
 
 func (r request) askAbort(context.Context) (*question, error) {
-	return &question{
-		Title: "Abort " + phrase.Quote(r.id()) + "?", Button: "Abort",
-		Text: "The message is removed and not tried again. If its handler is running, the handler's context ends.",
-	}, nil
+	text := "The message is removed and not tried again. If its handler is running, the handler's context ends."
+	if r.view.Target.Object.Variant.Family == model.Workflows {
+		text = "The run's steps and jobs are ended. A worker then runs its compensations."
+	}
+	return &question{Title: "Abort " + phrase.Quote(r.id()) + "?", Button: "Abort", Text: text}, nil
 }
 
 func (r request) abort(ctx context.Context) (outcome, error) {

@@ -31,7 +31,7 @@ type table struct {
 
 var tableTitles = map[model.Family]string{
 	model.Queues: "Queues", model.Broadcasts: "Live topics", model.Schedules: "Schedules", model.Locks: "Locks",
-	model.Latches: "Latches", model.Limiters: "Rate limiters", model.Collections: "Collections",
+	model.Workflows: "Workflows", model.Latches: "Latches", model.Limiters: "Rate limiters", model.Collections: "Collections",
 }
 
 // report reads some targets, with a table for each family. Which instances they have comes from a search that is repeated at its
@@ -130,7 +130,7 @@ type overviewPage struct {
 func (h *Handler) readOverview(ctx context.Context) (any, error) {
 	p := &overviewPage{listPage: listPage{Report: new(oncall.Report)}}
 	if targets := oncall.All(h.schema); len(targets) > 0 {
-		list, err := h.report(ctx, targets, oncall.Page{Limit: previewRows}, model.Queues, model.Schedules, model.Locks)
+		list, err := h.report(ctx, targets, oncall.Page{Limit: previewRows}, model.Queues, model.Workflows, model.Schedules, model.Locks)
 		if err != nil {
 			return nil, err
 		}

@@ -49,6 +49,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"label":      func(text string) string { return plain(briefSize, spelled(&text)) },
 		"groupName":  oncall.GroupName,
 		"spelled":    spelled,
+		"latest":     latest,
 		"nonce":      rand.Text,
 		"since": func(t time.Time) string {
 			return oncall.Millis(time.Since(t).Truncate(time.Second) + time.Second).String()

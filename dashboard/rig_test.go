@@ -31,6 +31,7 @@ queues:
 topics:
   Paid: {value: string, groups: [ledger, email], retain: 1h}
   Live: {params: {room: int}, value: string}
+workflows:     {Order: {input: string, result: int, partitions: 2, steps: {Refund: {}, Tell: {queue: Mail}}, signals: {Count: int}}}
 schedules:     {Sweep: {every: 1s}}
 locks:         {Orders: {params: {id: int64}}, Leader: {lease: 1s}, Vote: {quorum: true}}
 latches:       {Gate: {}}

@@ -25,6 +25,7 @@ var (
 	objectSections  = []section{
 		{"queues", "Queues", []model.Family{model.Queues, model.Broadcasts}},
 		{"schedules", "Schedules", []model.Family{model.Schedules}},
+		{"workflows", "Workflows", []model.Family{model.Workflows}},
 		{"locks", "Locks", []model.Family{model.Locks, model.Latches}},
 		{"limiters", "Rate limiters", []model.Family{model.Limiters}},
 		{"collections", "Collections", []model.Family{model.Collections}},

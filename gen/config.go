@@ -13,7 +13,7 @@ import (
 
 // config lists the options that the schema sets, and leaves the defaults to
 // the runtime.
-func (g *generator) config(o *model.Object) jen.Code {
+func (g *generator) config(o *model.Object, more ...jen.Code) jen.Code {
 	var fields []jen.Code
 	oneLine := 1
 	for _, option := range o.Kind.Options {
@@ -33,7 +33,10 @@ func (g *generator) config(o *model.Object) jen.Code {
 		fields = append(fields, field("Params", g.literal(o, o.ParamNames())))
 	}
 	typ := g.inPackage(o, o.Variant.Config)
-	if o.Kind.Option("codec") != nil { // a config is generic for its codec
+	if len(more) > 0 {
+		fields, oneLine = append(fields, more...), 0
+	}
+	if o.Codec != (model.Codec{}) { // a config is generic for its codec, or for the fields of its values
 		typ = g.instance(typ, o.Value)
 	}
 	return composite(typ, oneLine, fields)
@@ -97,7 +100,7 @@ func (g *generator) label(o *model.Object, label *model.Label) jen.Code {
 		case label.Type != nil && slices.ContainsFunc([]string{"int", "int8", "int16", "int32", "uint8", "uint16", "uint32"}, label.Type.Is):
 			read = jen.Int64().Call(read)
 		default:
-			read = g.inPackage(o, "Rank").Call(read)
+			read = g.qual(runtimePath+"/queue", "Rank").Call(read)
 		}
 	}
 	fn := jen.Func().Params(jen.Id(v).Add(g.typeOf(o.Value))).Add(result)

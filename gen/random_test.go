@@ -90,8 +90,15 @@ func (r *randomSchema) several(value func() any) map[string]any {
 
 func (r *randomSchema) option(name string, options map[string]any) any {
 	switch name {
-	case "key", "value", "result":
+	case "key", "value", "result", "input":
 		return r.goType()
+	case "signals":
+		return r.several(func() any { return r.goType() })
+	case "steps":
+		queues := append(slices.Sorted(maps.Keys(r.section("queues"))), "none")
+		return r.several(func() any {
+			return pick(r, map[string]any{}, map[string]any{"result": r.goType(), "backoff": "0s"}, map[string]any{"queue": pick(r, queues...)})
+		})
 	case "params":
 		return r.several(func() any { return r.goType() })
 	case "doc", "slot":
@@ -217,14 +224,14 @@ func newRandomSchema(seed uint64) string {
 
 func (r *randomSchema) addObject(kind *model.Kind) {
 	options := map[string]any{}
-	for _, name := range []string{"params", "key", "value", "limits", "score", pick(r, "cron", "every")} {
+	for _, name := range []string{"params", "key", "value", "input", "limits", "score", pick(r, "cron", "every")} {
 		if kind.Option(name) != nil {
 			options[name] = r.option(name, options)
 		}
 	}
 	if kind.Option("order_by") != nil && r.IntN(2) == 0 {
 		r.try(r.section("types"), "Labelled", map[string]any{"n": "int8", "text": pick(r, "", "*", "[2]") + r.named("Text")})
-		options["value"] = pick(r, "Labelled", "*Labelled")
+		options[(&model.Object{Kind: kind}).ValueOption()] = pick(r, "Labelled", "*Labelled")
 	}
 	if kind.Option("permits") != nil {
 		options["permits"] = 2

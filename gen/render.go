@@ -33,6 +33,9 @@ func Render(checked *schema.Schema, pkg string) ([]byte, error) {
 	}
 	errs = append(errs, write(&body, g.store()...))
 	for _, o := range s.Objects {
+		if o.Variant.Family == model.Workflows {
+			errs = append(errs, write(&body, g.workflowTypes(o)...))
+		}
 		if len(o.Params) > 0 {
 			errs = append(errs, write(&body, g.wrapper(o)...))
 		}

@@ -85,7 +85,9 @@ func newGenerator(s *model.Schema) *generator {
 		g.file.names[t.Name] = true
 	}
 	for _, o := range s.Objects {
-		g.file.names[o.WrapperName()], g.file.names[o.WithFailuresName()] = true, true
+		for _, name := range append(o.TypeNames(), o.WrapperName(), o.WithFailuresName()) {
+			g.file.names[name] = true
+		}
 	}
 	// The schema's names for packages go first, so they win over ours.
 	for _, names := range []map[string]string{s.Imports, g.own} {

@@ -15,7 +15,7 @@ func (g *generator) store() []jen.Code {
 	var fields []jen.Code
 	for _, o := range g.schema.Objects {
 		fieldType := jen.Id(o.WrapperName())
-		if len(o.Params) == 0 {
+		if len(o.Params) == 0 && o.Variant.Family != model.Workflows {
 			fieldType = g.shownType(o)
 		}
 		fields = append(fields, documented(o.Doc, o.GoName+" is "+describe(o)+".").Id(o.GoName).Add(fieldType), jen.Empty())
@@ -72,6 +72,8 @@ func (g *generator) constructor() jen.Code {
 	for _, o := range g.schema.Objects {
 		var value jen.Code
 		switch {
+		case o.Variant.Family == model.Workflows:
+			continue
 		case len(o.Params) == 0:
 			value = g.shown(o, g.newHandle(o, client, nil))
 		case o.Variant.Defined:
@@ -80,6 +82,11 @@ func (g *generator) constructor() jen.Code {
 			value = jen.Id(o.WrapperName()).Values(field("client", client))
 		}
 		body = append(body, jen.Add(s).Dot(o.GoName).Op("=").Add(value))
+	}
+	for _, o := range g.schema.Objects { // after the queues that they call
+		if o.Variant.Family == model.Workflows {
+			body = append(body, g.newWorkflow(o, names.inner(), s, client)...)
+		}
 	}
 	return comment("New returns a Store that works through rdb. It borrows rdb and never closes it. Options override the schema's settings.").
 		Func().Id("New").

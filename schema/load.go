@@ -168,6 +168,7 @@ func (l *loader) readFile(root entry) {
 			l.errorf(e.pos, "", "unknown section %s%s", phrase.Quote(e.name), adviseSection(e, known))
 		}
 	}
+	l.findCalledQueues()
 	l.checkTypes()
 	l.checkNames()
 }

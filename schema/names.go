@@ -150,13 +150,12 @@ func (l *loader) checkNames() {
 		} else if o.Kind.Namespace != "" {
 			shared[key] = o
 		}
-		named := l.claim(store, o.GoName, owner{o.Path(), o.Pos})
-		if named && len(o.Params) > 0 {
-			l.claim(pkg, o.WrapperName(), owner{o.Path(), o.Pos})
+		if l.claim(store, o.GoName, owner{o.Path(), o.Pos}) {
+			for _, name := range o.TypeNames() {
+				l.claim(pkg, name, owner{o.Path(), o.Pos})
+			}
 		}
-		if named && o.Failures {
-			l.claim(pkg, o.WithFailuresName(), owner{o.Path(), o.Pos})
-		}
+		l.checkMemberNames(o)
 	}
 	for _, t := range l.schema.Locals {
 		if other, taken := pkg[t.Name]; taken && other.pos == (model.Pos{}) {

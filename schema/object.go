@@ -58,6 +58,9 @@ func (l *loader) readObject(kind *model.Kind, e entry) *model.Object {
 		}
 		l.checkCodec(o)
 	}
+	if kind.Option("input") != nil {
+		l.readWorkflow(o)
+	}
 	if kind.Option("numeric") != nil {
 		l.settleNumeric(o)
 	}
@@ -66,7 +69,7 @@ func (l *loader) readObject(kind *model.Kind, e entry) *model.Object {
 	l.checkSlotBy(o)
 	l.checkPartitions(o)
 	l.checkRedisKey(o)
-	l.checkBackoff(o)
+	l.checkBackoff(o.Path(), o.Settings)
 	return o
 }
 
@@ -164,9 +167,9 @@ func (l *loader) checkRedisKey(o *model.Object) {
 	}
 }
 
-func (l *loader) checkBackoff(o *model.Object) {
-	first, _ := model.Setting[time.Duration](o, "backoff")
-	if most, set := model.Setting[time.Duration](o, "max_backoff"); set && most < first {
-		l.errorf(o.Settings["max_backoff"].ValuePos, o.Path(), "max_backoff (%s) is less than backoff (%s)", most, first)
+func (l *loader) checkBackoff(path string, given map[string]model.Given) {
+	first := valueOf[time.Duration](given, "backoff")
+	if most, set := given["max_backoff"].Value.(time.Duration); set && most < first {
+		l.errorf(given["max_backoff"].ValuePos, path, "max_backoff (%s) is less than backoff (%s)", most, first)
 	}
 }

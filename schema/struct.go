@@ -81,15 +81,7 @@ func (l *loader) isLongForm(e entry) bool {
 func (l *loader) readFields(s *model.Struct, fields entry) {
 	names := scope{}
 	for _, e := range l.entries(fields) {
-		f := &model.Field{Name: e.name, Pos: e.pos}
-		var settings map[string]model.Given
-		if e.value.Kind == yaml.MappingNode {
-			settings = l.read(e, fieldOptions)
-			f.Type, _ = settings["type"].Value.(*model.Type)
-			f.Doc, _ = settings["doc"].Value.(string)
-		} else {
-			f.Type = l.readType(e, model.AsValue)
-		}
+		f, settings := l.readField(e)
 		if !fieldName.MatchString(f.Name) {
 			l.errorf(e.pos, fields.path, "a field's name is letters and digits, with any of _ - . $ @; found %s", phrase.Quote(f.Name))
 			continue
@@ -98,4 +90,18 @@ func (l *loader) readFields(s *model.Struct, fields entry) {
 		l.claim(names, f.GoName, owner{e.path, e.pos})
 		s.Fields = append(s.Fields, f)
 	}
+}
+
+// readField reads a type, or the long form that has one.
+func (l *loader) readField(e entry) (*model.Field, map[string]model.Given) {
+	f := &model.Field{Name: e.name, Pos: e.pos}
+	var settings map[string]model.Given
+	if e.value.Kind == yaml.MappingNode {
+		settings = l.read(e, fieldOptions)
+		f.Type, _ = settings["type"].Value.(*model.Type)
+		f.Doc, _ = settings["doc"].Value.(string)
+	} else {
+		f.Type = l.readType(e, model.AsValue)
+	}
+	return f, settings
 }

@@ -61,6 +61,10 @@ func syntaxOf(o *model.Option) syntax {
 		return localCache(s)
 	case model.DebounceOptions:
 		return debounce(s)
+	case model.StepList:
+		return stepList(s)
+	case model.SignalList:
+		return signalList()
 	case model.FieldName:
 		return labelName("field")
 	case model.FieldOrHeader:

@@ -16,9 +16,9 @@ import (
 
 // Site is where a demo runs. Its stores share nothing but Redis, as separate processes would.
 type Site[S io.Closer] struct {
-	Stores []S
+	Stores      []S
+	URL, Prefix string // for other processes
 
-	prefix   string
 	embedded *embedded.Server // nil on a server of the user's
 	clients  []*redis.Client
 }
@@ -28,13 +28,14 @@ type NewStore[S io.Closer] func(redis.UniversalClient, ...runtime.Option) (S, er
 
 // Connect uses the server at redisURL, under a prefix of its own. An empty URL starts an embedded one.
 func Connect[S io.Closer](ctx context.Context, redisURL string, stores int, newStore NewStore[S]) (s *Site[S], err error) {
-	s = &Site[S]{prefix: "rgen-demo-" + rand.Text()}
+	s = &Site[S]{Prefix: "rgen-demo-" + rand.Text()}
 	if redisURL == "" {
 		if s.embedded, err = embedded.Start(); err != nil {
 			return nil, err
 		}
 		redisURL = "redis://" + s.embedded.Addr()
 	}
+	s.URL = redisURL
 	for range stores {
 		if err := s.add(ctx, redisURL, newStore); err != nil {
 			return nil, errors.Join(err, s.disconnect())
@@ -54,7 +55,7 @@ func (s *Site[S]) add(ctx context.Context, redisURL string, newStore NewStore[S]
 	if err := rdb.Ping(ctx).Err(); err != nil {
 		return fmt.Errorf("connect to %s: %w", options.Addr, err)
 	}
-	st, err := newStore(rdb, runtime.Prefix(s.prefix))
+	st, err := newStore(rdb, runtime.Prefix(s.Prefix))
 	if err == nil {
 		s.Stores = append(s.Stores, st)
 	}
@@ -65,7 +66,7 @@ func (s *Site[S]) String() string {
 	if s.embedded != nil {
 		return "the embedded server"
 	}
-	return s.clients[0].Options().Addr + " under " + s.prefix
+	return s.clients[0].Options().Addr + " under " + s.Prefix
 }
 
 // Close removes the demo's keys, even if ctx has ended.
@@ -74,7 +75,7 @@ func (s *Site[S]) Close(ctx context.Context) (err error) {
 		err = errors.Join(err, st.Close())
 	}
 	ctx = context.WithoutCancel(ctx)
-	keys := s.clients[0].Scan(ctx, 0, s.prefix+":*", 1000).Iterator()
+	keys := s.clients[0].Scan(ctx, 0, s.Prefix+":*", 1000).Iterator()
 	for key := range keys.Vals(ctx) {
 		if failure := s.clients[0].Unlink(ctx, key).Err(); failure != nil {
 			return errors.Join(err, failure, s.disconnect())

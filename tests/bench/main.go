@@ -44,7 +44,7 @@ func main() {
 
 	sections := []section{
 		{"One server", "rgen", standalone, slices.Concat(lockRows(), queueRows(), schedulingRows(), workerRows(), mapRows())},
-		{"Other objects", "rgen", standalone, slices.Concat(lockFamilyRows(), limitRows(), jobRows(), historyRows(), collectionRows(), cacheRows())},
+		{"Other objects", "rgen", standalone, slices.Concat(lockFamilyRows(), limitRows(), jobRows(), workflowRows(), historyRows(), collectionRows(), cacheRows())},
 		{"Cluster", "rgen", cluster, slices.Concat(lockRows(), queueRows())},
 		{"One replica", "rgen", replicated, replicaRows()},
 		{"1 ms of added latency", "rgen", distant, slices.Concat(lockRows(), queueRows())},
@@ -60,7 +60,7 @@ func main() {
 	r.survey("Lateness of delayed messages", latenessHead, latenessProbes(), wanted)
 	r.survey("Jobs", jobsHead, jobProbes(), wanted)
 	r.survey("Schedules", scheduleHead, scheduleProbes(), wanted)
-	r.survey("Growth", growthHead, slices.Concat(growthProbes(), schedulingProbes(), historyProbes()), wanted)
+	r.survey("Growth", growthHead, slices.Concat(growthProbes(), schedulingProbes(), historyProbes(), workflowProbes()), wanted)
 
 	fmt.Print(r.text.String())
 	r.publish(*docs)

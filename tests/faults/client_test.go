@@ -17,6 +17,7 @@ import (
 	"github.com/rgen/rgen/runtime/limit"
 	"github.com/rgen/rgen/runtime/lock"
 	"github.com/rgen/rgen/runtime/queue"
+	"github.com/rgen/rgen/runtime/workflow"
 )
 
 const (
@@ -169,6 +170,8 @@ type client struct {
 	Live  queue.Broadcast[int64]
 
 	Retained queue.RetainedTopic[int64]
+	Flow     workflow.Workflow[int64, int64, workflow.Run]
+	Signal   workflow.Sender[int64]
 }
 
 const permits = 3
@@ -210,6 +213,8 @@ func newClient(rdb redis.UniversalClient, prefix string, lease time.Duration, op
 	topics.Groups, topics.Retain = []string{"a"}, time.Hour
 	c.Retained = queue.NewRetainedTopic(rt, c.name("Retained"), topics)
 	c.Live = queue.NewBroadcast(rt, runtime.Name{Object: "Live"}, queue.BroadcastConfig[int64]{})
+	c.Flow = newFlow(c)
+	c.Signal = workflow.NewSender[int64](c.Flow, "Go")
 	return c
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/core"
+	runs "github.com/rgen/rgen/internal/engine/journal"
 	"github.com/rgen/rgen/internal/engine/queuestore"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
@@ -53,6 +54,8 @@ type fixture struct {
 	hold     hold
 	delivery *queue.Delivery[int64]
 	letter   queue.DeadLetter[int64]
+	pass     runs.Pass
+	read     *runs.Journal // by that pass
 }
 
 // turns keeps the benches, which never sleep, from starving the leases of the tests beside them.

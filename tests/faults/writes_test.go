@@ -122,7 +122,7 @@ var (
 	oslo       = collection.Point{Lat: 59.9, Lon: 10.7}
 )
 
-var families = slices.Concat(lockFamilies, limitFamilies, collectionFamilies, sortedSetFamilies, cacheFamilies, queueFamilies, schedulingFamilies, jobFamilies, debounceFamilies)
+var families = slices.Concat(lockFamilies, limitFamilies, collectionFamilies, sortedSetFamilies, cacheFamilies, queueFamilies, schedulingFamilies, jobFamilies, debounceFamilies, workflowFamilies)
 
 var lockFamilies = []family{
 	{nil, allHolds, []write{

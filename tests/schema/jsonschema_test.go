@@ -100,6 +100,7 @@ var (
 		"order_by": "a", "fair_by": "{field: a, max_active: 2, rate: 1/s}", "priority_by": "{header: a}", "retain": "1h", "max_active": "3", "rate": "10/s",
 		"timeout": "1s", "dedupe": "1h", "result": "string", "keep": "1h", "batches": "true",
 		"debounce": "{by: a, for: 5s, max: 1m}", "failures": "true",
+		"input": "Own", "steps": "{a: {result: int, max_attempts: 2}, b: {}}", "signals": "{c: bool, d: {type: int, doc: text}}",
 		"cron": `"0 2 * * *"`, "zone": "UTC", "every": "1s", "missed": "all",
 	}
 	anyValues = []string{

@@ -100,3 +100,20 @@ topics:
 schedules:
   Nightly: {cron: "0 2 * * *", zone: Europe/Berlin, missed: all, max_attempts: 3, timeout: 1h}
   Sweep:   {params: {region: string}, every: 30s, missed: skip, max_attempts: unlimited}
+workflows:
+  Checkout:
+    input: Order
+    result: "[]Line"
+    slot: sale
+    keep: 48h
+    max_active: 100
+    rate: 50/s
+    steps:
+      reserve_stock: {doc: Takes the goods off the shelf.}
+      Charge: {result: int64, max_attempts: unlimited, backoff: 0s, timeout: 10s}
+      Bill:   {queue: Bills}
+      Ship:   {queue: Fulfil}
+    signals:
+      Approval: bool
+      abort:    {type: "struct{}", go_name: Withdrawn}
+  Onboard: {input: "*Event", order_by: endpoint, fair_by: {field: tenant, max_active: 2}, lease: 1m}

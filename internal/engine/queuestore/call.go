@@ -127,6 +127,12 @@ func (q *Queue) withReplyKeys(parts ...string) []string {
 	return keys
 }
 
+// Entry returns where a letter that DeadLetters has yielded is in the stream.
+func (j *Job) Entry() string { return j.entry }
+
+// OrDefaults returns the settings with those that are zero filled in.
+func (s Settings) OrDefaults() Settings { return s.over(defaults) }
+
 // WithLibraries returns the Lua of a package whose operations use this one's libraries.
 func WithLibraries(own fs.FS) fs.FS { return script.Beside(own, lua) }
 

@@ -28,7 +28,7 @@ func (c *comparer) objects(old, now *model.Object) {
 		c.breaks(now.Where("key"), it, "key changed from %s to %s", old.Key, now.Key)
 	}
 	if !c.reads(old.Value, now.Value, encodingOf(now)) {
-		c.breaks(now.Where("value"), it, "value changed from %s to %s", old.Value, now.Value)
+		c.breaks(now.Where(now.ValueOption()), it, "%s changed from %s to %s", now.ValueOption(), old.Value, now.Value)
 	}
 	if old.Codec.Name != now.Codec.Name || !c.reads(old.Codec.Type, now.Codec.Type, unknown) {
 		c.breaks(now.Where("codec"), it, "codec changed from %s to %s", old.Codec, now.Codec)
@@ -37,6 +37,7 @@ func (c *comparer) objects(old, now *model.Object) {
 		c.breaks(now.Where("result"), it, "result changed from %s to %s", old.Result, now.Result)
 	}
 	c.scores(old, now)
+	c.workflow(old, now)
 	c.limits(now, cmp.Or(now.Settings["rate"].ValuePos, now.Where("limits")), old.Limits, now.Limits)
 	c.scheduling(old, now)
 	c.debounce(old, now)
@@ -99,7 +100,7 @@ func (c *comparer) scheduling(old, now *model.Object) {
 	} else if now.Failures && !old.Failures {
 		c.note(now.Where("failures"), it, "failures was added; every death is told once every consumer has the new schema")
 	}
-	if old.Result != nil && now.Result == nil {
+	if old.Result != nil && now.Result == nil && now.Variant.Family != model.Workflows {
 		c.note(now.Pos, it, "result was removed, so kept results expire unread, and jobs end without one")
 	}
 	for _, option := range []string{"order_by", "fair_by", "priority_by"} {

@@ -156,6 +156,9 @@ letters, batches and the ids that "dedupe" holds all stay.`,
 		if target.Item != nil {
 			return tooManyParams(target)
 		}
+		if target.Object.Variant.Family == model.Workflows {
+			return fmt.Errorf(`%s is a workflow, whose runs are freed only by "keep"`, target)
+		}
 		h, err := session.Queue(cmd.Context(), target, group)
 		if err != nil {
 			return err

@@ -60,13 +60,7 @@ func withoutValues() int { return 1 }
 func deadListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "Show dead letters, oldest first, with their reasons and values"}
 	readLimit := addLimit(cmd, "show at most `N` letters")
-	asJSON := cmd.Flags().Bool("json", false, "print JSON, with whole values")
-	cutAt := func() int {
-		if *asJSON {
-			return 0
-		}
-		return tableValueSize
-	}
+	asJSON, cutAt := addJSON(cmd)
 	return onLetters(cmd, cutAt, func(d *oncall.DeadLetters) error {
 		limit, err := readLimit()
 		if err != nil {

@@ -112,6 +112,10 @@ func printBreakdown(w io.Writer, b oncall.Breakdown) {
 // printMessage gives each fact a line, since a reason and a value are both long.
 func printMessage(w io.Writer, m oncall.Message, cut func(string) string) {
 	fmt.Fprintln(w)
+	if m.Run != nil {
+		printRun(w, m, cut)
+		return
+	}
 	if m.State == "dead" {
 		say(w, "%s  %s, after %s", m.ID, m.When(), oncall.Counted(m.Attempts, "attempts"))
 		say(w, "  reason: %s", cut(m.Reason))

@@ -59,7 +59,7 @@ func (v overview) note(t oncall.Target, text string) {
 	switch label, variant := brief(t.String()), t.Object.Variant; variant.Family {
 	case model.Locks:
 		v.locks.add(label, variant.Noun, text)
-	case model.Queues:
+	case model.Queues, model.Workflows:
 		v.queues.add(label, variant.Noun, "", text)
 	case model.Schedules:
 		v.schedules.add(label, text)

@@ -29,6 +29,7 @@ const (
 	Queues      Family = "queue"
 	Broadcasts  Family = "broadcast topic"
 	Schedules   Family = "schedule"
+	Workflows   Family = "workflow"
 )
 
 // A Variant is one runtime handle that an object of some kind can become.

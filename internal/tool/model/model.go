@@ -82,6 +82,9 @@ type Object struct {
 	Debounce                    *Debounce
 	Failures                    bool // each death puts a message in a queue of failures
 
+	Steps   []*Step // of a workflow, whose input is Value; in file order
+	Signals []*Field
+
 	Settings map[string]Given // by the name of the option
 }
 

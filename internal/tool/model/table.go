@@ -54,7 +54,7 @@ func queues(noun, handle, constructor string) []*Variant {
 }
 
 // queueNames is the namespace of all that is stored as a queue.
-const queueNames = "queues, topics and schedules"
+const queueNames = "queues, topics, schedules and workflows"
 
 var (
 	retryOptions      = []*Option{optDeliveryLease, optMaxAttempts, optBackoff, optMaxBackoff}
@@ -226,4 +226,5 @@ var Kinds = []*Kind{
 			},
 		},
 	},
+	workflows,
 }

@@ -16,6 +16,9 @@ func (h QueueHandle) Resume(ctx context.Context) error { return h.session.explai
 
 // Abort ends a job that is waiting or running. It is an error if there is none.
 func (h QueueHandle) Abort(ctx context.Context, id string) error {
+	if h.IsWorkflow() {
+		return h.abortRun(ctx, id)
+	}
 	was, err := h.queue.FoundByID(ctx, "Abort", id, h.queue.Abort(id))
 	if err == nil && !was {
 		return fmt.Errorf("%s has no job %s that is waiting or running", h, phrase.Quote(id))

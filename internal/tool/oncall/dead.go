@@ -146,6 +146,9 @@ func (d *DeadLetters) Requeue(ctx context.Context, progress func(done int)) (int
 
 // Purge is Requeue that deletes the letters.
 func (d *DeadLetters) Purge(ctx context.Context, progress func(done int)) (int, error) {
+	if len(d.Queues) > 0 && d.Queues[0].IsWorkflow() {
+		return d.discardRuns(ctx, progress)
+	}
 	totals, err := d.each(ctx, false, progress)
 	return totals.Done, err
 }

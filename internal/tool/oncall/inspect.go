@@ -73,7 +73,7 @@ func readerOf(v *model.Variant) reader {
 		return (*Session).readLatch
 	case model.Schedules:
 		return (*Session).readSchedule
-	case model.Queues:
+	case model.Queues, model.Workflows:
 		return (*Session).readQueues
 	case model.Limiters:
 		return (*Session).readLimiter

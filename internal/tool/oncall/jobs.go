@@ -71,7 +71,7 @@ func (h QueueHandle) HasLabels() bool { return !h.tellsOfBatches() && !h.tellsOf
 func (h QueueHandle) KeepsJobs() bool {
 	o := h.Target.Object
 	_, keeps := o.Settings["keep"]
-	return (keeps || o.Result != nil || hasBatches(o)) && h.HasLabels()
+	return (keeps || h.IsWorkflow() || o.Result != nil || hasBatches(o)) && h.HasLabels()
 }
 
 // Batches returns a page of batches, the open ones and then the ended ones, each newest first.
@@ -119,6 +119,9 @@ func (h QueueHandle) EndedJobs(ctx context.Context, page Page) (ended []Message,
 			return nil, "", h.session.explain(err)
 		}
 		for _, m := range jobs {
+			if h.IsWorkflow() && (m.Run == nil || !m.Run.Over()) { // a run that is dead has yet to end
+				continue
+			}
 			if m.Ended() && m.State != gone && page.Only.Admits(queuestore.Placement{Tenant: m.Tenant, Key: m.Key}) {
 				ended = append(ended, m)
 			}
@@ -143,5 +146,5 @@ func (h QueueHandle) jobs(ctx context.Context, ids []string, page Page) ([]Messa
 			all[i] = h.job(job, now)
 		}
 	}
-	return all, nil
+	return all, h.withRuns(ctx, all, page.CutAt, true)
 }

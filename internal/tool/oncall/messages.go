@@ -28,6 +28,7 @@ type Message struct {
 	Kept     bool              `json:"-"`              // it is only the record of how a job ended
 	Value    Value             `json:"value"`
 	Result   *Value            `json:"result,omitzero"`
+	Run      *Run              `json:"run,omitzero"` // of a workflow; its state says more than the message's
 }
 
 // Progress is how far something is.
@@ -145,12 +146,23 @@ func (h QueueHandle) Messages(ctx context.Context, state string, page Page) (mes
 		}
 		return admitted
 	})
+	if err == nil {
+		err = h.withRuns(ctx, messages, page.CutAt, true)
+	}
 	return messages, next, err
 }
 
 // LookUp returns the job with an id. Dead letters have no index, so if there is no such job it looks
 // for letters with that id among those of the page.
 func (h QueueHandle) LookUp(ctx context.Context, id string, page Page) ([]Message, error) {
+	found, err := h.lookUp(ctx, id, page)
+	if err != nil {
+		return nil, err
+	}
+	return found, h.withRuns(ctx, found, page.CutAt, false)
+}
+
+func (h QueueHandle) lookUp(ctx context.Context, id string, page Page) ([]Message, error) {
 	now, err := h.session.now(ctx, h.Key)
 	if err != nil {
 		return nil, h.session.explain(err)

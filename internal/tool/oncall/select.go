@@ -11,7 +11,7 @@ import (
 )
 
 // QueueFamilies are those whose objects have messages.
-var QueueFamilies = []model.Family{model.Queues, model.Schedules}
+var QueueFamilies = []model.Family{model.Queues, model.Schedules, model.Workflows}
 
 func belongs(o *model.Object, families []model.Family) bool {
 	return len(families) == 0 || slices.Contains(families, o.Variant.Family)

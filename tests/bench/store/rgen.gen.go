@@ -14,6 +14,7 @@ import (
 	"github.com/rgen/rgen/runtime/localcache"
 	"github.com/rgen/rgen/runtime/lock"
 	"github.com/rgen/rgen/runtime/queue"
+	"github.com/rgen/rgen/runtime/workflow"
 )
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
@@ -105,11 +106,16 @@ type Store struct {
 	// Unpaid is the delayed queue "Unpaid".
 	Unpaid queue.Delayed[int64]
 
+<<<<<<< HEAD
 	// Events is the durable topic "Events".
 	Events queue.Topic[[]byte]
 
 	// Retained is the durable topic "Retained".
 	Retained queue.RetainedTopic[[]byte]
+=======
+	// Chain is the workflow "Chain".
+	Chain ChainWorkflow
+>>>>>>> f90ad19 (Add durable workflows)
 
 	client *runtime.Client
 }
@@ -151,6 +157,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	})
 	s.Later = queue.NewDelayed[[]byte](client, runtime.Name{Object: "Later"}, queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
 	s.Unpaid = queue.NewDelayed[int64](client, runtime.Name{Object: "Unpaid", Slot: "sale"}, queue.Config[int64]{})
+<<<<<<< HEAD
 	s.Events = queue.NewTopic[[]byte](client, runtime.Name{Object: "Events"}, queue.Config[[]byte]{
 		Codec:  codec.Raw[[]byte](),
 		Groups: []string{"billing"},
@@ -159,6 +166,20 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 		Codec:  codec.Raw[[]byte](),
 		Groups: []string{"billing"},
 		Retain: time.Hour,
+=======
+	s.Chain.Workflow = workflow.New[int, int](client, runtime.Name{Object: "Chain"}, workflow.Config[int]{
+		Steps: map[string]workflow.StepConfig{
+			"Add":  {},
+			"Bill": {Queue: s.Bills},
+		},
+	}, func(run workflow.Run, input int) ChainRun {
+		return ChainRun{
+			Run:   run,
+			Input: input,
+			Add:   workflow.NewStep[int](run, "Add"),
+			Bill:  workflow.NewJob[[]byte, string](run, "Bill"),
+		}
+>>>>>>> f90ad19 (Add durable workflows)
 	})
 	return s, nil
 }
@@ -412,4 +433,23 @@ func (b ProfileBucket) Of(id int64) collection.Bucket[Order] {
 		Object: "Profile",
 		Params: []runtime.Param{runtime.ParamOf("id", id)},
 	}, collection.Config[Order]{})
+}
+
+// ChainWorkflow is the workflow "Chain".
+type ChainWorkflow struct {
+	workflow.Workflow[int, int, ChainRun]
+}
+
+// ChainRun is one run of the workflow "Chain", as its function sees it.
+type ChainRun struct {
+	workflow.Run
+
+	// Input is what the run was started with.
+	Input int
+
+	// Add is the step "Add".
+	Add workflow.Step[int]
+
+	// Bill is the step "Bill".
+	Bill workflow.Job[[]byte, string]
 }

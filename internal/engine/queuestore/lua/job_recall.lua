@@ -12,6 +12,8 @@ return function(keys, settings, term, ...)
   local q, passed = open_queue(keys, settings), { records = keys[#keys - 1], expiry = keys[#keys] }
   redis.call('ZCARD', q.pending)
   redis.call('ZCARD', q.leased)
+  redis.call('ZCARD', q.replies_pending)
+  redis.call('HLEN', q.replies_state)
   redis.call('HLEN', passed.records)
   redis.call('ZCARD', passed.expiry)
   check_wide(q)

@@ -28,7 +28,8 @@ local function acknowledge(keys, settings, ticket, ids, results)
   if results then
     local is_full = import('memory')
     for i = 1, is_full() and #held or 0 do
-      if #details[i] + 32 > redis.call('HSTRLEN', q.messages, held[i]) then -- it would take more than its message frees
+      -- It would take more than its message frees. But a run would fail without the result of its job.
+      if #details[i] + 32 > redis.call('HSTRLEN', q.messages, held[i]) and string.sub(states[i], -3) ~= ',>;' then
         local n = #failed
         details[i], failed[n + 1], failed[n + 2] = false, held[i], 'dropped'
       end

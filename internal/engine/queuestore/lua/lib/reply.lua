@@ -15,7 +15,7 @@ local function reply(q, outcome, ids, details, indexes)
     items[2 * n - 1], items[2 * n] = ids[i], head .. (detail and outcome == 'done' and 'completed' or outcome) .. ' ' .. (detail or '')
     spend(4, #items[2 * n])
   end
-  store({ { messages = q.replies, pending = q.replies_pending, state = q.replies_state } }, now(), items)
+  store({ { settings = q.settings, messages = q.replies, pending = q.replies_pending, state = q.replies_state } }, now(), items)
 end
 
 return reply

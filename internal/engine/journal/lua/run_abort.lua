@@ -1,0 +1,21 @@
+-- Notes that a run is to stop, and resumes it or tells its pass.
+-- KEYS: all of a queue's, then the journal    ARGV: settings, id
+-- Refuses: "absent", also if it has ended or is stopping already
+local now = import('clock')
+local int = import('int')
+local announce = import('announce')
+local open_queue = import('keys')
+local resume = import('resume')
+
+return function(keys, settings, id)
+  local q, journal = open_queue(keys, settings), keys[#keys]
+  redis.call('ZCARD', q.pending)
+  if redis.call('HEXISTS', q.messages, id) == 0 or redis.call('HEXISTS', journal, 'h') == 0 or redis.call('HEXISTS', journal, 'x') == 1 then
+    return false, 'absent'
+  end
+  redis.call('PERSIST', journal) -- a write that a full server allows, so it allows the rest
+  redis.call('HSET', journal, 'x', int(now()) .. ' aborted ')
+  redis.call('HINCRBY', journal, 'n', '1')
+  resume(q, id)
+  announce(q, 'j', { id })
+end
