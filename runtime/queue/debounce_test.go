@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -102,5 +103,25 @@ func TestAnOlderValueNeverRunsAfterANewerOffer(t *testing.T) {
 		t.ok(must(q.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
 		t.equal(must(q.PurgeDead(t.ctx)), 3)
 		t.equal(t.keys(), []string{})
+	})
+}
+
+func TestDebounceAndFailuresWorkOverPartitions(t *testing.T) {
+	each(t, func(t *rig) {
+		const keys = 12
+		q := queue.New(t.client, runtime.Name{Object: "Jobs", Partitions: 4}, config{
+			OrderBy: func(n int) any { return n % keys }, DebounceFor: time.Millisecond, Failures: true, Keep: time.Hour,
+		})
+		must(q.OfferAll(t.ctx, upTo(2*keys)))
+		for range keys {
+			t.ok(must(q.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
+		}
+		var died []int
+		for range keys {
+			died = append(died, must(queue.FailuresOf(q).Take(t.ctx)).Value.Value)
+		}
+		slices.Sort(died)
+		t.equal(died, upTo(2 * keys)[keys:])
+		t.equal([]int{must(q.PurgeKept(t.ctx)), must(q.PurgeDead(t.ctx))}, []int{2 * keys, keys})
 	})
 }
