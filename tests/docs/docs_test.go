@@ -139,6 +139,9 @@ func checkSnippets(t *testing.T, pages []string) {
 		if got, err := w.goCommand("run", "./"+name+"/program"); err != nil || got != want {
 			t.Errorf("the program in %s printed\n%s", name, got)
 		}
+		if got, err := w.goCommand("test", "-vet=off", "./"+name+"/program"); err != nil {
+			t.Errorf("the test in %s printed\n%s", name, got)
+		}
 	}
 }
 
@@ -214,7 +217,11 @@ func (w workspace) unpack(name, page string) (output string) {
 		case kind == "given":
 			statements, depth = statements+"{ var ("+body+")\n", depth+1
 		case isProgram:
-			w.write(name+"/program/main.go", strings.ReplaceAll(body, "example.com/shop/store", store))
+			file := "main.go"
+			if strings.Contains(body, "\nfunc Test") {
+				file = "main_test.go"
+			}
+			w.write(name+"/program/"+file, strings.ReplaceAll(body, "example.com/shop/store", store))
 		case notDeclarations == nil:
 			declarations += "//line " + where + "\n" + body
 		default:
