@@ -59,7 +59,7 @@ func (l *loader) readObject(kind *model.Kind, e entry) *model.Object {
 		l.checkCodec(o)
 	}
 	if kind.Option("input") != nil {
-		l.readWorkflow(o)
+		readWorkflow(o)
 	}
 	if kind.Option("numeric") != nil {
 		l.settleNumeric(o)

@@ -68,6 +68,9 @@ func syntaxOf(o *model.Option) syntax {
 	case model.FieldName:
 		return labelName("field")
 	case model.FieldOrHeader:
+		if o.NoHeader {
+			return withoutHeader(label(s))
+		}
 		return label(s)
 	case model.Role:
 		return goType(s)

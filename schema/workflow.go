@@ -74,10 +74,19 @@ func signalList() syntax {
 	}}
 }
 
-func (l *loader) readWorkflow(o *model.Object) {
-	if label := headerOf(o); label != nil {
-		l.errorf(label.Pos, o.Path(), "a run has no headers; name a field of the input")
-	}
+func withoutHeader(s syntax) syntax {
+	s.json["not"] = object{"type": "object", "required": []string{"header"}}
+	return syntax{json: s.json, read: func(l *loader, e entry) any {
+		value := s.read(l, e)
+		if label, ok := value.(*model.Label); ok && label.Header {
+			l.errorf(label.Pos, e.path, "a run has no headers; name a field of the input")
+			return nil
+		}
+		return value
+	}}
+}
+
+func readWorkflow(o *model.Object) {
 	o.Value, o.Codec.Name = valueOf[*model.Type](o.Settings, "input"), model.Msgpack
 	o.Steps, o.Signals = valueOf[[]*model.Step](o.Settings, "steps"), valueOf[[]*model.Field](o.Settings, "signals")
 }

@@ -21,6 +21,7 @@ type Option struct {
 
 	Syntax   Syntax
 	Required bool
+	NoHeader bool // its FieldOrHeader names only fields
 	InKey    bool // its text is part of the object's Redis keys
 
 	// Excludes names a flag that cannot be true beside this option, and Why gives the reason.

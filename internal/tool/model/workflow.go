@@ -36,6 +36,12 @@ func described(o *Option, doc string) *Option {
 	return &other
 }
 
+func ofInput(by *Option, doc string) *Option {
+	by = described(by, doc)
+	by.NoHeader = true
+	return by
+}
+
 var workflows = &Kind{
 	Section: "workflows", Spreads: true, Suffix: "Workflow", Doc: "Functions whose steps are journalled, so that they outlive their processes.", Namespace: queueNames,
 	Options: []*Option{
@@ -48,9 +54,9 @@ var workflows = &Kind{
 		{Name: "signals", Syntax: SignalList{}, Doc: "The Go types of the signals, by their stored names."},
 		described(optDeliveryLease, "How long a run stays with a dead worker. Default 15s."),
 		{Name: "keep", Syntax: Duration{Least: time.Millisecond}, Field: "Keep", Doc: "How long a run that has ended is kept, and its id taken. Default 24h."},
-		described(optOrderBy, "A field of the input. Runs that agree in it go one at a time, in order."),
-		described(optFairBy, "A field of the input that names a tenant. Tenants with work take turns."),
-		described(optPriorityBy, "A bool or integer field of the input. Higher goes first."),
+		ofInput(optOrderBy, "A field of the input. Runs that agree in it go one at a time, in order."),
+		ofInput(optFairBy, "A field of the input that names a tenant. Tenants with work take turns."),
+		ofInput(optPriorityBy, "A bool or integer field of the input. Higher goes first."),
 		described(optMaxActive, "How many runs may be in a pass at once, over all workers. Those that wait do not count."),
 		described(optRate, "How fast runs may start or resume over all workers, such as 100/s."),
 		optSlot, optPartitions, Doc, GoName,

@@ -106,16 +106,14 @@ type Store struct {
 	// Unpaid is the delayed queue "Unpaid".
 	Unpaid queue.Delayed[int64]
 
-<<<<<<< HEAD
 	// Events is the durable topic "Events".
 	Events queue.Topic[[]byte]
 
 	// Retained is the durable topic "Retained".
 	Retained queue.RetainedTopic[[]byte]
-=======
+
 	// Chain is the workflow "Chain".
 	Chain ChainWorkflow
->>>>>>> f90ad19 (Add durable workflows)
 
 	client *runtime.Client
 }
@@ -157,7 +155,6 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	})
 	s.Later = queue.NewDelayed[[]byte](client, runtime.Name{Object: "Later"}, queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
 	s.Unpaid = queue.NewDelayed[int64](client, runtime.Name{Object: "Unpaid", Slot: "sale"}, queue.Config[int64]{})
-<<<<<<< HEAD
 	s.Events = queue.NewTopic[[]byte](client, runtime.Name{Object: "Events"}, queue.Config[[]byte]{
 		Codec:  codec.Raw[[]byte](),
 		Groups: []string{"billing"},
@@ -166,7 +163,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 		Codec:  codec.Raw[[]byte](),
 		Groups: []string{"billing"},
 		Retain: time.Hour,
-=======
+	})
 	s.Chain.Workflow = workflow.New[int, int](client, runtime.Name{Object: "Chain"}, workflow.Config[int]{
 		Steps: map[string]workflow.StepConfig{
 			"Add":  {},
@@ -179,7 +176,6 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 			Add:   workflow.NewStep[int](run, "Add"),
 			Bill:  workflow.NewJob[[]byte, string](run, "Bill"),
 		}
->>>>>>> f90ad19 (Add durable workflows)
 	})
 	return s, nil
 }

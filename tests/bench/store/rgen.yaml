@@ -43,12 +43,9 @@ queues:
 delayed_queues:
   Later:  {value: "[]byte", codec: raw}
   Unpaid: {value: int64, slot: sale}
-<<<<<<< HEAD
 topics:
   Events:   {value: "[]byte", codec: raw, groups: [billing]}
   Retained: {value: "[]byte", codec: raw, groups: [billing], retain: 1h}
-=======
 
 workflows:
   Chain: {input: int, result: int, steps: {Add: {result: int}, Bill: {queue: Bills}}}
->>>>>>> f90ad19 (Add durable workflows)
