@@ -66,7 +66,7 @@ return function(keys, settings, when, taken, standing, ...)
   end
   for k = 1, math.floor((history and #keys - 8 or #keys) / width) do
     local q = k == 1 and first or open_queue(keys, settings, 3, (k - 1) * width + 1)
-    local notes = notes_of(q, k == 1)
+    local notes = notes_of(q, k == 1 and not history)
     queues[k], all_notes[k] = q, notes
     if history then
       q.behind = cursors[k]

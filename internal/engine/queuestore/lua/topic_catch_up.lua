@@ -3,11 +3,11 @@
 -- Replies: "enough" if the queue needs no more yet
 local now = import('clock')
 local int = import('int')
-local open_queue, check_wide = import('keys')
+local open_queue = import('keys')
 local earliest = import('wake')
 local open_history = import('history')
 local tend = import('tend')
-local catch_up = import('catch_up')
+local catch_up, check_types = import('catch_up')
 
 local reserve = 1024 -- messages that keep the consumers at work until the next step
 
@@ -23,7 +23,7 @@ return function(keys, settings, group)
     tend(h)
     return
   end
-  check_wide(q)
+  check_types(q)
   if redis.call('HLEN', q.messages) >= reserve and (q.settings.full or not needs_more(q)) then
     return 'enough'
   end

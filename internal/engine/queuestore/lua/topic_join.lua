@@ -5,12 +5,12 @@
 -- Refuses: "full", or "trimmed " and the time from which the history is complete
 local now = import('clock')
 local int = import('int')
-local open_queue, check_wide = import('keys')
+local open_queue = import('keys')
 local find_group = import('groups')
 local open_history, set_cursor = import('history')
 local tend, begin = import('tend')
 local start_at = import('start')
-local catch_up = import('catch_up')
+local catch_up, check_types = import('catch_up')
 
 local function rename(from, to)
   if redis.call('EXISTS', from) == 1 then
@@ -31,7 +31,7 @@ return function(keys, settings, group, most, since)
   if select(2, string.gsub(h.groups, ',', ',')) >= tonumber(most) then
     return false, 'full'
   end
-  check_wide(q)
+  check_types(q)
 
   -- What has waited for a first group is kept for all that join during the opening, unless some has been delivered.
   local first = h.groups == ''

@@ -5,12 +5,12 @@
 -- Refuses: "no group", or "trimmed " and the time from which the history is complete
 local now = import('clock')
 local int = import('int')
-local open_queue, check_wide = import('keys')
+local open_queue = import('keys')
 local wake = import('wake')
 local find_group = import('groups')
 local open_history = import('history')
 local start_at = import('start')
-local catch_up = import('catch_up')
+local catch_up, check_types = import('catch_up')
 
 return function(keys, settings, group, since)
   local q = open_queue(keys, settings, nil, 9)
@@ -22,7 +22,7 @@ return function(keys, settings, group, since)
   if not cursor then
     return false, reason
   end
-  check_wide(q)
+  check_types(q)
 
   local pause = redis.call('PTTL', q.paused) -- -1 if it is a user's, and -2 if there is none
   local leased = redis.call('ZCOUNT', q.leased, int(now()), '+inf') > 0

@@ -13,7 +13,9 @@ end
 -- Reports whether one of those groups has yet to load a message with a given id.
 local function awaits(h, cursors, id)
   for _, cursor in ipairs(cursors) do
-    if cursor and (tonumber(redis.call('HGET', h.ids, id) or 0) > cursor.count or cursor.left > 0 and redis.call('HEXISTS', h.early, id) == 1) then
+    if cursor and tonumber(redis.call('HGET', h.ids, id) or 0) > cursor.count then
+      return true
+    elseif cursor and cursor.left > 0 and redis.call('HEXISTS', h.early, id) == 1 then
       return true
     end
   end

@@ -1,6 +1,7 @@
 local now = import('clock')
 local int = import('int')
 local spend = import('budget')
+local check_wide = import('keys')
 local store = import('store')
 local mask_of = import('record')
 local count_behind, set_cursor = import('history')
@@ -90,6 +91,14 @@ local function load_entry(h, cursor, load)
   return full
 end
 
+-- Fails if a key that loading writes has the wrong type.
+local function check_types(q)
+  redis.call('HLEN', q.messages)
+  redis.call('ZCARD', q.pending)
+  redis.call('HLEN', q.state)
+  check_wide(q)
+end
+
 -- Moves a group's cursor on by one step. At the end of the history the cursor goes, and publishers take over.
 local function catch_up(h, q, group, cursor)
   local load, full = { q = q, count = 0, ids = {}, numbers = {}, items = {} }, false
@@ -102,4 +111,4 @@ local function catch_up(h, q, group, cursor)
   tend(h)
 end
 
-return catch_up
+return catch_up, check_types
