@@ -18,12 +18,12 @@ var forbiddenScript string
 // commands are what the runtime sends or its scripts call, apart from scripts and pub/sub, which
 // have checks of their own.
 var commands = strings.Fields(`
-	bitcount del exists geoadd geodist geopos geosearch get getbit getrange hdel hexists hget hincrby
-	hlen hmget hrandfield hscan hset hstrlen lindex llen lpush lrange lrem lset ltrim persist pexpire
-	pexpireat pfadd pfcount pfmerge pttl rename rpush sadd scard set setbit sismember srem sscan strlen
-	time type unlink xadd xdel xlen xrange xrevrange zadd zcard zcount zlexcount zmscore zpopmax
-	zpopmin zrange zrangebylex zrangebyscore zrank zrem zremrangebyrank zremrangebyscore zrevrange
-	zrevrangebyscore zrevrank zscore`)
+	bitcount del exists geoadd geodist geopos geosearch get getbit getrange hdel hexists hget hgetall
+	hincrby hlen hmget hrandfield hscan hset hsetnx hstrlen lindex llen lpush lrange lrem lset ltrim
+	persist pexpire pexpireat pfadd pfcount pfmerge pttl rename rpush sadd scard set setbit sismember
+	srem sscan strlen time type unlink xadd xdel xlen xrange xrevrange xtrim zadd zcard zcount zlexcount
+	zmscore zpopmax zpopmin zrange zrangebylex zrangebyscore zrank zrem zremrangebylex zremrangebyrank
+	zremrangebyscore zrevrange zrevrangebylex zrevrangebyscore zrevrank zscore`)
 
 // redissonKeys returns a key of each Redisson lock. They lie outside the prefix.
 func (p checkedServer) redissonKeys() (keys []string) {
