@@ -158,12 +158,20 @@ func (c *Cluster) Failover(key string) (old, promoted *Server) {
 func (c *Cluster) Switchover(key string) (old, promoted *Server) {
 	c.tb.Helper()
 	old, promoted = c.shardOf(key)
+	// A node that has not heard of the replica's role refuses its vote, and the primary then stays paused.
+	for _, s := range filter(c.servers, (*Server).up) {
+		Eventually(c.tb, func(ctx context.Context) error {
+			if replicas := s.admin.ClusterSlaves(ctx, c.ids[old]).Val(); !strings.Contains(fmt.Sprint(replicas), c.ids[promoted]) {
+				return fmt.Errorf("%s sees the replicas %v", s.Addr(), replicas)
+			}
+			return nil
+		})
+	}
 	var asked time.Time
 	Eventually(c.tb, func(ctx context.Context) error {
 		if slices.Contains(c.Primaries(), promoted) {
 			return nil
 		}
-		// Nodes that have not yet heard of the replica's role ignore it.
 		if time.Since(asked) > 2*time.Second {
 			asked = time.Now()
 			promoted.admin.ClusterFailover(ctx)

@@ -66,7 +66,7 @@ func (s *Sender) frames(calls []*Call) []*frame {
 			}
 		}
 		if split && c.crossesSlots() {
-			s.finish(c, "", ErrCrossSlot)
+			s.finish(c, "", s.crossSlot(layout))
 			continue
 		}
 		key := group{c.step.Op, c.slot, c.grants, c.noRetry}

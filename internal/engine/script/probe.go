@@ -3,7 +3,7 @@ package script
 import (
 	"context"
 	_ "embed"
-	"log/slog"
+	"fmt"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -42,6 +42,14 @@ func splits(layout int32, c *Call) bool {
 	return layout != anySlots && (layout != unprobed || !c.writes())
 }
 
+// crossSlot is the error of a call whose keys one script may not touch.
+func (s *Sender) crossSlot(layout int32) error {
+	if layout == doubtful {
+		return fmt.Errorf("%w (the server may be one, but it refused or evicted the keys %s:v1:probe:* that would show it)", ErrCrossSlot, s.Prefix)
+	}
+	return ErrCrossSlot
+}
+
 // probe finds out whether one address hides several servers. Some services then answer CROSSSLOT, but some
 // proxies run the whole script on the server of its first key.
 func (s *Sender) probe(n *node) error {
@@ -66,9 +74,7 @@ func (s *Sender) probe(n *node) error {
 	case err != nil && !isFinal(err):
 		return err
 	case err != nil:
-		if s.layout.CompareAndSwap(unprobed, doubtful) {
-			s.warn(n, "cannot tell whether all keys reach one server, so scripts keep to one slot", slog.Any("error", err))
-		}
+		s.layout.CompareAndSwap(unprobed, doubtful)
 	case !slices.ContainsFunc(cmds[1:], func(del redis.Cmder) bool { return del.(*redis.IntCmd).Val() == 0 }):
 		_ = s.layout.CompareAndSwap(unprobed, anySlots) || s.layout.CompareAndSwap(doubtful, anySlots)
 	case n.mayEvict.Load(): // the keys may have been evicted

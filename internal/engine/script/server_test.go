@@ -175,6 +175,9 @@ func (do around) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (do around) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if cmds[0].Name() == "info" {
+			return next(ctx, cmds)
+		}
 		return do(func() error { return next(ctx, cmds) })
 	}
 }
@@ -182,6 +185,8 @@ func (do around) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proce
 func TestDelayedReadLeavesItsRetrysResultAlone(t *testing.T) {
 	rdb := redistest.Direct(t, redistest.Start(t))
 	rdb.Set(t.Context(), "key", "then", 0)
+	s := newSender(t, rdb)
+	outcomes(t.Context(), s, script.Run(push("", "a")))
 	var delayed func() error
 	rdb.AddHook(around(func(send func() error) error {
 		if delayed == nil {
@@ -191,7 +196,7 @@ func TestDelayedReadLeavesItsRetrysResultAlone(t *testing.T) {
 		return send()
 	}))
 	get := redis.NewStringCmd(t.Context(), "get", "key")
-	_, err := newSender(t, rdb).Do(t.Context(), script.Read("key", get))
+	_, err := s.Do(t.Context(), script.Read("key", get))
 	rdb.Set(t.Context(), "key", "later", 0)
 	if late := delayed(); err != nil || late == nil || get.Err() != nil || get.Val() != "then" {
 		t.Fatalf("got %v, %v; the delayed read gave %v", get, err, late)
