@@ -141,6 +141,12 @@ func PrefixOf(key string) string {
 	return head[:max(strings.LastIndex(head, version), 0)]
 }
 
+// KindOf returns the kind of a key that some Pattern matches.
+func KindOf(key string) string {
+	head, _, _ := strings.Cut(key, ":{")
+	return head[strings.LastIndexByte(head, ':')+1:]
+}
+
 // Parse finds the object that a key of the given kind belongs to, and the part after the first
 // slash, if any. The name has no slot and no partitions.
 func Parse(prefix, kind, key string) (name Name, part string, ok bool) {

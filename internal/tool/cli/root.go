@@ -78,6 +78,7 @@ something, 2 for a mistake in the command line.`,
 		replayCommand(),
 		triggerCommand(),
 		unlockCommand(),
+		migrateCommand(),
 		doctorCommand(),
 		versionCommand(),
 	)

@@ -78,6 +78,17 @@ type clusterClient interface {
 	MasterForKey(context.Context, string) (*redis.Client, error)
 }
 
+// Primaries returns the servers that take writes.
+func (s Server) Primaries(ctx context.Context) ([]Server, error) { return s.nodes(ctx, false) }
+
+// PrimaryFor returns the client of the one that has a key.
+func (s Server) PrimaryFor(ctx context.Context, key string) (redis.UniversalClient, error) {
+	if c, ok := s.Client.(clusterClient); ok {
+		return c.MasterForKey(ctx, key)
+	}
+	return s.Client, nil
+}
+
 // nodes returns each primary, and with replicas also a cluster's other nodes.
 func (s Server) nodes(ctx context.Context, replicas bool) ([]Server, error) {
 	c, ok := s.Client.(clusterClient)

@@ -87,12 +87,9 @@ func (s *Session) servers() []Server { return slices.Concat([]Server{s.config.Re
 
 // now returns the time on the server that has key.
 func (s *Session) now(ctx context.Context, key string) (time.Time, error) {
-	rdb := s.rdb
-	if c, ok := rdb.(clusterClient); ok {
-		var err error
-		if rdb, err = c.MasterForKey(ctx, key); err != nil {
-			return time.Time{}, err
-		}
+	rdb, err := s.config.Redis.PrimaryFor(ctx, key)
+	if err != nil {
+		return time.Time{}, err
 	}
 	return rdb.Time(ctx).Result()
 }

@@ -1,0 +1,5 @@
+-- Deletes keys.
+-- KEYS: any, in one slot
+return function(keys)
+  redis.call('UNLINK', unpack(keys))
+end

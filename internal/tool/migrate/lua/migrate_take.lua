@@ -1,0 +1,9 @@
+-- Renames keys, so that no writer of the old schema reaches them any more.
+-- KEYS: each key, followed by its new name
+return function(keys)
+  for i = 1, #keys, 2 do
+    if redis.call('EXISTS', keys[i]) == 1 then
+      redis.call('RENAMENX', keys[i], keys[i + 1])
+    end
+  end
+end
