@@ -1,4 +1,4 @@
-.PHONY: test lint compile tidy generate demo demo-webhooks demo-workflow dashboard test-browser soak fuzz bench test-servers
+.PHONY: test lint compile tidy generate demo demo-webhooks demo-cluster demo-workflow dashboard test-browser soak fuzz bench test-servers
 
 MODULES = . tests docs/recipes/outbox tests/bench tests/browser
 
@@ -62,6 +62,12 @@ demo-workflow:
 	go generate ./generated_example/documents/...
 	go run ./generated_example/documents
 
+# The same deliveries with partitions, on a Cluster that it starts.
+demo-cluster:
+	@scripts/need redis
+	@echo "A first run compiles for a minute or two."
+	@scripts/demo-cluster
+
 # Both examples, kept busy on the embedded server, each with its dashboard.
 dashboard:
 	@echo "A first run compiles for a minute or two."
@@ -77,6 +83,7 @@ soak:
 	@scripts/need redis
 	RGEN_SOAK=10m go -C tests test $(RACE) -timeout 30m -run Soak ./faults
 	RGEN_SOAK=10m go test -run SchedulingFollowsItsModel ./runtime/queue
+	RGEN_SOAK=10m go test -timeout 30m -run Soak ./internal/tool/migrate
 	RGEN_SOAK=10m go test -run APageOf ./dashboard
 	RGEN_SOAK=10m go test -run AYearOfNights ./runtime/schedule
 

@@ -13,6 +13,7 @@ import (
 const (
 	ratePerSecond = 150
 	maxActive     = 12
+	tenantActive  = 4
 )
 
 // audit checks the service by what its customers received.
@@ -78,5 +79,25 @@ func checkFairness(out io.Writer, requests []customers.Request) error {
 		return fmt.Errorf("the other tenants' median event waited for %d of the flood's %d", median, flood)
 	}
 	fmt.Fprintf(out, "Fairness: the other tenants came last, and were done after %d of the flood's %d events.\n", behind[len(behind)-1], flood)
+	return nil
+}
+
+// checkTenants checks what partitions keep exact: each tenant's limit, and the count that is committed with each ack.
+func checkTenants(out io.Writer, requests []customers.Request, counted map[string]int64) error {
+	accepted, most := map[string]int64{}, 0
+	for _, r := range requests {
+		if most = max(most, r.Running); most > tenantActive {
+			return fmt.Errorf("%s had %d requests at once, and the limit is %d", r.Tenant, most, tenantActive)
+		}
+		if r.Accepted {
+			accepted[r.Tenant]++
+		}
+	}
+	for tenant, n := range accepted {
+		if counted[tenant] != n {
+			return fmt.Errorf("%s got %d events, and %d were counted", tenant, n, counted[tenant])
+		}
+	}
+	fmt.Fprintf(out, "Tenants:  none of %d had more than %d requests at once, and each delivery was counted once.\n", len(accepted), most)
 	return nil
 }

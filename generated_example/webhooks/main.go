@@ -8,6 +8,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -28,8 +29,15 @@ const (
 )
 
 func main() {
+	cluster := flag.String("cluster", "", "the `address` of the Cluster that scripts/demo-cluster has started")
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Stdout, os.Getenv("REDIS_URL"), eventsEach)
+	var err error
+	if *cluster != "" {
+		err = runOnCluster(ctx, os.Stdout, *cluster, clusterTenants)
+	} else {
+		err = run(ctx, os.Stdout, os.Getenv("REDIS_URL"), eventsEach)
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "The webhook demo failed:", err)
@@ -52,7 +60,7 @@ func run(ctx context.Context, out io.Writer, redisURL string, eventsEach int) (e
 	}
 	fmt.Fprintf(out, "%d webhooks, most of them from %s, through %d workers on %s\n", events, customers.Flooder, workers, site)
 	p := &progress{store: site.Stores[0], tenants: tenants, delivered: map[string]int{}}
-	if err := work(ctx, out, site.Stores, p); err != nil {
+	if err := work(ctx, site.Stores, tenants, func() (bool, error) { return p.show(ctx, out) }); err != nil {
 		return err
 	}
 
@@ -66,14 +74,14 @@ func run(ctx context.Context, out io.Writer, redisURL string, eventsEach int) (e
 	return nil
 }
 
-// work runs the service on each store, and shows progress until all is delivered and billed.
-func work(ctx context.Context, out io.Writer, stores []*store.Store, p *progress) error {
+// work runs the service on each store, until show says that all is done.
+func work(ctx context.Context, stores []*store.Store, tenants *customers.Customers, show func() (done bool, err error)) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for _, s := range stores {
-		running.Go(func() { stop(service.Service{Store: s, HTTP: p.tenants.Client()}.Worker().Run(ctx)) })
+		running.Go(func() { stop(service.Service{Store: s, HTTP: tenants.Client()}.Worker().Run(ctx)) })
 	}
 	for tick := time.Tick(time.Second / 2); ; {
 		select {
@@ -81,7 +89,7 @@ func work(ctx context.Context, out io.Writer, stores []*store.Store, p *progress
 			return context.Cause(ctx)
 		case <-tick:
 		}
-		if done, err := p.show(ctx, out); done || err != nil {
+		if done, err := show(); done || err != nil {
 			return err
 		}
 	}

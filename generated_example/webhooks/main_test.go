@@ -27,6 +27,19 @@ func TestDemoLeavesNoKeyOnAServer(t *testing.T) {
 	}
 }
 
+func TestDeliveriesOnACluster(t *testing.T) {
+	t.Parallel()
+	var out strings.Builder
+	addr := redistest.StartCluster(t, redistest.Unreplicated(3)).Endpoint().Addrs[0]
+	if err := runOnCluster(t.Context(), &out, addr, len(customers.Tenants)); err != nil || !strings.Contains(out.String(), "100%") {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	crowded := []customers.Request{{Running: tenantActive + 1}}
+	if checkTenants(io.Discard, crowded, nil) == nil || checkTenants(io.Discard, []customers.Request{{Accepted: true}}, nil) == nil {
+		t.Error("the audit of tenants misses a fault")
+	}
+}
+
 func demo(t *testing.T, redisURL string, eventsEach int) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)

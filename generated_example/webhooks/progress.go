@@ -51,8 +51,10 @@ func (p *progress) idle(ctx context.Context) (bool, error) {
 	if waiting, err := p.store.Hooks.Len(ctx); waiting > 0 || err != nil {
 		return false, err
 	}
-	if top, err := p.store.Unbilled.Top(ctx, 1); len(top) > 0 && top[0].Score > 0 || err != nil {
-		return false, err
+	for owing, err := range p.store.Unbilled.All(ctx) {
+		if owing.Value > 0 || err != nil {
+			return false, err
+		}
 	}
 	runs, err := p.store.Revenue.Len(ctx)
 	return runs == 0, err

@@ -59,9 +59,11 @@ func StartSharded(tb testing.TB, opts ...Option) *Server {
 // little over two seconds, for which Redis keeps a new primary from serving.
 func StartCluster(tb testing.TB, opts ...Option) *Cluster {
 	tb.Helper()
-	const shards = 3
 	c := &Cluster{tb: tb, ids: map[*Server]string{}}
-	replicas := cmp.Or(settingsOf(opts).replicas, 1)
+	shards, replicas := 3, cmp.Or(settingsOf(opts).replicas, 1)
+	if n := settingsOf(opts).shards; n > 0 {
+		shards, replicas = n, 0
+	}
 	for i := range (1 + replicas) * shards {
 		s := startNode(tb, opts)
 		c.ids[s] = s.do("cluster", "myid").Val().(string)
@@ -77,7 +79,7 @@ func StartCluster(tb testing.TB, opts ...Option) *Cluster {
 	for i, replica := range c.servers[shards:] {
 		replica.do("cluster", "replicate", c.ids[c.servers[i%shards]])
 	}
-	for _, primary := range c.servers[:shards] {
+	for _, primary := range c.servers[:min(replicas, 1)*shards] {
 		primary.awaitFirstReplicas(replicas)
 	}
 	for _, s := range c.servers {

@@ -27,6 +27,7 @@ type settings struct {
 	tls      bool
 	sentinel bool
 	replicas int
+	shards   int
 }
 
 func settingsOf(opts []Option) (set settings) {
@@ -38,6 +39,9 @@ func settingsOf(opts []Option) (set settings) {
 
 // WithReplicas sets how many replicas each primary of a topology has.
 func WithReplicas(n int) Option { return func(s *settings) { s.replicas = n } }
+
+// Unreplicated gives a Cluster so many primaries, and no replicas.
+func Unreplicated(primaries int) Option { return func(s *settings) { s.shards = primaries } }
 
 // Config adds lines to redis.conf, such as "maxmemory 2mb".
 func Config(lines ...string) Option {

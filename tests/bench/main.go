@@ -60,7 +60,8 @@ func main() {
 	r.survey("Lateness of delayed messages", latenessHead, latenessProbes(), wanted)
 	r.survey("Jobs", jobsHead, jobProbes(), wanted)
 	r.survey("Schedules", scheduleHead, scheduleProbes(), wanted)
-	r.survey("Growth", growthHead, slices.Concat(growthProbes(), schedulingProbes(), historyProbes(), workflowProbes()), wanted)
+	r.survey("Partitions", partitionHead, partitionProbes(), wanted)
+	r.survey("Growth", growthHead, slices.Concat(growthProbes(), migrationProbes(), schedulingProbes(), historyProbes(), workflowProbes()), wanted)
 
 	fmt.Print(r.text.String())
 	r.publish(*docs)

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,21 +39,24 @@ type Request struct {
 	Arrived  time.Time
 	Accepted bool
 	Overlaps bool // another request to its endpoint had not been answered yet
+	Running  int  // the unanswered requests of its tenant, itself included
 }
 
 // Customers is safe for concurrent use.
 type Customers struct {
+	Names []string // of the tenants; more can be added before the first Send
+
 	server *httptest.Server
 
 	mu       sync.Mutex
 	sent     map[string]int // by endpoint
-	open     map[string]int // unanswered requests, by endpoint
+	open     map[string]int // unanswered requests, by endpoint and by tenant
 	requests []Request
 }
 
 // Start starts the customers' server on a loopback port. The caller must close it.
 func Start() *Customers {
-	c := &Customers{sent: map[string]int{}, open: map[string]int{}}
+	c := &Customers{Names: slices.Clone(Tenants), sent: map[string]int{}, open: map[string]int{}}
 	c.server = httptest.NewServer(http.HandlerFunc(c.receive))
 	return c
 }
@@ -78,7 +82,7 @@ func (c *Customers) next(n int) (events []store.Event, urls map[string]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	urls = map[string]string{}
-	for _, tenant := range Tenants {
+	for _, tenant := range c.Names {
 		size := 1
 		if tenant == Flooder {
 			size = floodRatio
@@ -117,7 +121,8 @@ func (c *Customers) receive(w http.ResponseWriter, r *http.Request) {
 	}
 
 	c.mu.Lock()
-	c.requests = append(c.requests, Request{event, time.Now(), status == http.StatusNoContent, c.open[event.Endpoint] > 0})
+	c.open[event.Tenant]++
+	c.requests = append(c.requests, Request{event, time.Now(), status == http.StatusNoContent, c.open[event.Endpoint] > 0, c.open[event.Tenant]})
 	c.open[event.Endpoint]++
 	c.mu.Unlock()
 
@@ -125,6 +130,7 @@ func (c *Customers) receive(w http.ResponseWriter, r *http.Request) {
 
 	c.mu.Lock()
 	c.open[event.Endpoint]--
+	c.open[event.Tenant]--
 	c.mu.Unlock()
 	w.WriteHeader(status)
 }

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/rgen/rgen/generated_example/webhooks/store"
@@ -19,9 +18,9 @@ const CentsPerDelivery = 2
 func (s Service) startRun(ctx context.Context, tick *queue.Delivery[time.Time]) error {
 	run := tick.Value.UTC().Format(time.RFC3339)
 	batch := s.Store.Bills.Batch(run)
-	for owing, err := range s.Store.Unbilled.RangeByScore(ctx, 1, math.MaxInt64) {
-		if err == nil {
-			err = batch.Add(ctx, store.Bill{Run: run, Tenant: owing.Member}, queue.ID(run+"/"+owing.Member))
+	for owing, err := range s.Store.Unbilled.All(ctx) {
+		if err == nil && owing.Value > 0 {
+			err = batch.Add(ctx, store.Bill{Run: run, Tenant: owing.Key}, queue.ID(run+"/"+owing.Key))
 		}
 		if errors.Is(err, queue.ErrSealed) {
 			break // an earlier attempt got to the end
@@ -35,7 +34,7 @@ func (s Service) startRun(ctx context.Context, tick *queue.Delivery[time.Time]) 
 
 // bill charges one tenant, and stores the invoice as the job's result.
 func (s Service) bill(ctx context.Context, d *queue.Delivery[store.Bill]) error {
-	deliveries, _, err := s.Store.Unbilled.Score(ctx, d.Value.Tenant)
+	deliveries, _, err := s.Store.Unbilled.Get(ctx, d.Value.Tenant)
 	if err != nil {
 		return err
 	}

@@ -44,12 +44,10 @@ maps:
     key: string
     value: int64
     slot: hooks
-
-sorted_sets:
   Unbilled:
     doc: Unbilled counts each tenant's deliveries since its last invoice.
-    value: string
-    score: int64
+    key: string
+    value: int64
     slot: hooks
 
 lists:

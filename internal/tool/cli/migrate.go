@@ -63,7 +63,8 @@ REVISION:PATH.`,
 			return err
 		}
 		return runMigration(cmd, migrate.Config{
-			Redis: c.config.Redis, From: old, To: migrate.Layout{Schema: after, Prefix: c.config.Prefix}, OneSlot: c.oneSlot, DryRun: *dryRun,
+			Redis: c.config.Redis, From: old, To: migrate.Layout{Schema: after, Prefix: c.config.Prefix},
+			OneSlot: c.oneSlot, DryRun: *dryRun, Watch: 2 * time.Second,
 		})
 	}
 	return cmd

@@ -46,9 +46,6 @@ const (
 	lockLease = 5 * time.Second
 )
 
-// watchFor is how long the old keys must be left alone.
-var watchFor = 2 * time.Second
-
 // A Layout is a schema, with the prefix that the application gives it.
 type Layout struct {
 	Schema *model.Schema
@@ -60,7 +57,8 @@ type Config struct {
 	Redis    oncall.Server
 	From, To Layout
 	OneSlot  bool
-	DryRun   bool // it checks and counts, and writes nothing
+	DryRun   bool          // it checks and counts, and writes nothing
+	Watch    time.Duration // how long it looks out for writes to the old keys
 
 	// Planned is called once the checks have passed, and Progress whenever items have been read for good. Either
 	// may be nil. Progress is called from several goroutines.

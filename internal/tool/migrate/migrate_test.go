@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -21,11 +20,6 @@ import (
 	"github.com/rgen/rgen/internal/tool/oncall"
 	"github.com/rgen/rgen/runtime/queue"
 )
-
-func TestMain(m *testing.M) {
-	watchFor = 0
-	os.Exit(m.Run())
-}
 
 var (
 	plain  = layout("old", "", "")
@@ -158,6 +152,7 @@ func refused(t *testing.T, config Config, why string) {
 }
 
 func TestNothingMovesWhileItIsInUse(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	rdb, ctx := server.Client(t), t.Context()
 	w, config := open(t, rdb, plain), Config{Redis: oncall.Borrow(rdb), From: plain, To: spread}
@@ -187,8 +182,6 @@ func TestNothingMovesWhileItIsInUse(t *testing.T) {
 	}
 
 	must.Get(w.counter.Add(ctx, 1))
-	defer func(d time.Duration) { watchFor = d }(watchFor)
-	watchFor = time.Millisecond
 	watched := server.Client(t)
 	watched.AddHook(beforeExec(func() { must.Get(w.counter.Add(ctx, 1)) }))
 	refused(t, Config{Redis: oncall.Borrow(watched), From: plain, To: spread}, "something is writing to")

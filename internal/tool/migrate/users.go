@@ -102,7 +102,7 @@ func (r *run) watchOn(ctx context.Context, node redis.UniversalClient, keys []st
 			return nil
 		})
 		if err == nil {
-			err = r.client.Sleep(ctx, nil, watchFor)
+			err = r.client.Sleep(ctx, nil, r.Watch)
 		}
 		if err == nil {
 			_, err = tx.TxPipelined(ctx, func(pipe redis.Pipeliner) error { return pipe.Ping(ctx).Err() })

@@ -12,7 +12,6 @@ maps:
   Requests: {key: string, value: Payment, ttl: 24h, slot: money}
   Balances: {key: string, value: int64, slot: money}
   Loans: {key: string, value: string}
-  Stock: {params: {shard: int}, key: string, value: int64, slot: shop, slot_by: shard}
 
 rate_limiters:
   API: {params: {tenant: string}, limits: [2/m, 1000/h]}
@@ -21,7 +20,6 @@ queues:
   Bills: {value: int64, batches: true}
   Exports: {value: string}
   Fulfil: {value: int64}
-  Orders: {params: {shard: int}, value: string, slot: shop, slot_by: shard}
 
 delayed_queues:
   Digests: {value: Digest}
