@@ -69,7 +69,7 @@ type Store struct {
 	Revenue collection.NumericMap[string, int64]
 
 	// Unbilled counts each tenant's deliveries since its last invoice.
-	Unbilled collection.SortedSet[string, int64]
+	Unbilled collection.NumericMap[string, int64]
 
 	// Summaries is the list "Summaries".
 	Summaries collection.List[Summary]
@@ -104,7 +104,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Billing = schedule.New(client, runtime.Name{Object: "Billing"}, schedule.Config{Every: 2 * time.Second})
 	s.Endpoints = collection.NewMap[string, string](client, runtime.Name{Object: "Endpoints"}, collection.Config[string]{LocalCache: localcache.New(1000, 0)})
 	s.Revenue = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Revenue", Slot: "hooks"}, collection.Config[int64]{})
-	s.Unbilled = collection.NewSortedSet[string, int64](client, runtime.Name{Object: "Unbilled", Slot: "hooks"}, collection.SortedSetConfig{})
+	s.Unbilled = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Unbilled", Slot: "hooks"}, collection.Config[int64]{})
 	s.Summaries = collection.NewList[Summary](client, runtime.Name{Object: "Summaries", Slot: "hooks"}, collection.ListConfig[Summary]{})
 	return s, nil
 }

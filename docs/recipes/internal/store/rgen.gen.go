@@ -47,9 +47,6 @@ type Store struct {
 	// Loans is the map "Loans".
 	Loans collection.Map[string, string]
 
-	// Stock is the map "Stock", one for each shard.
-	Stock StockMap
-
 	// API is the rate limiter "API", one for each tenant.
 	API APILimiter
 
@@ -61,9 +58,6 @@ type Store struct {
 
 	// Fulfil is the queue "Fulfil".
 	Fulfil queue.Queue[int64]
-
-	// Orders is the queue "Orders", one for each shard.
-	Orders OrdersQueue
 
 	// Digests is the delayed queue "Digests".
 	Digests queue.Delayed[Digest]
@@ -90,12 +84,10 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Requests = collection.NewMap[string, Payment](client, runtime.Name{Object: "Requests", Slot: "money"}, collection.Config[Payment]{TTL: 24 * time.Hour})
 	s.Balances = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Balances", Slot: "money"}, collection.Config[int64]{})
 	s.Loans = collection.NewMap[string, string](client, runtime.Name{Object: "Loans"}, collection.Config[string]{})
-	s.Stock = StockMap{client: client}
 	s.API = APILimiter{client: client}
 	s.Bills = queue.New[int64](client, runtime.Name{Object: "Bills"}, queue.Config[int64]{Batches: true})
 	s.Exports = queue.New[string](client, runtime.Name{Object: "Exports"}, queue.Config[string]{})
 	s.Fulfil = queue.New[int64](client, runtime.Name{Object: "Fulfil"}, queue.Config[int64]{})
-	s.Orders = OrdersQueue{defined: queue.New[string](client, runtime.Name{Object: "Orders", Slot: "shop", SlotBy: "shard"}, queue.Config[string]{Params: []string{"shard"}})}
 	s.Digests = queue.NewDelayed[Digest](client, runtime.Name{Object: "Digests"}, queue.Config[Digest]{})
 	s.Commands = queue.NewTopic[[]byte](client, runtime.Name{Object: "Commands"}, queue.Config[[]byte]{
 		Codec:  codec.Raw[[]byte](),
@@ -126,21 +118,6 @@ func (s *Store) Atomic(ctx context.Context, fn func(*runtime.Tx)) error {
 	return s.client.Atomic(ctx, fn)
 }
 
-// StockMap is the map "Stock", one for each shard.
-type StockMap struct {
-	client *runtime.Client
-}
-
-// Of returns the map for shard. It does not call Redis.
-func (m StockMap) Of(shard int) collection.NumericMap[string, int64] {
-	return collection.NewNumericMap[string, int64](m.client, runtime.Name{
-		Object: "Stock",
-		Slot:   "shop",
-		SlotBy: "shard",
-		Params: []runtime.Param{runtime.ParamOf("shard", shard)},
-	}, collection.Config[int64]{})
-}
-
 // APILimiter is the rate limiter "API", one for each tenant.
 type APILimiter struct {
 	client *runtime.Client
@@ -162,14 +139,4 @@ func (l APILimiter) Allow(ctx context.Context, tenant string, opts ...limit.Opti
 // Wait waits for its turn under the limits, in order of arrival.
 func (l APILimiter) Wait(ctx context.Context, tenant string, opts ...limit.Option) error {
 	return l.Of(tenant).Wait(ctx, opts...)
-}
-
-// OrdersQueue is the queue "Orders", one for each shard.
-type OrdersQueue struct {
-	defined queue.Queue[string]
-}
-
-// Of returns the queue for shard. It does not call Redis.
-func (q OrdersQueue) Of(shard int) queue.Queue[string] {
-	return queue.Of(q.defined, runtime.ParamOf("shard", shard))
 }
