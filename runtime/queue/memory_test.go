@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
@@ -33,7 +34,11 @@ func TestDrainingAFullServerFreesMemory(t *testing.T) {
 			limit := r.usedMemory() - mib/2
 			r.ok(r.rdb.ConfigSet(r.ctx, "maxmemory", strconv.Itoa(limit)).Err())
 
-			first := q.Complete(r.ctx, must(q.Take(r.ctx)), result)
+			d := must(q.Take(r.ctx))
+			if len(result) > 2000 { // a commit could not tell of the loss, so it is refused
+				r.fails(r.client.Atomic(r.ctx, func(tx *runtime.Tx) { q.In(tx).Complete(d, result) }), queue.ErrNoResult)
+			}
+			first := q.Complete(r.ctx, d, result)
 			ctx, stop := context.WithCancel(r.ctx)
 			done := start(func() error {
 				return q.Work(ctx, func(context.Context, *queue.Delivery[string]) (string, error) { return result, nil })

@@ -4,6 +4,7 @@ local open_queue, check_batch_keys = import('keys')
 local read_batch = import('batch_state')
 local save_batch, plan_of = import('batches')
 local open_batch, sweep_batches = import('batch_upkeep')
+local sweep_abandoned = import('abandoned')
 
 return function(keys, name, keep)
   local q = open_queue(keys, 'wide')
@@ -18,5 +19,6 @@ return function(keys, name, keep)
     b.sealed = true
     save_batch(q, b)
     sweep_batches(q, 1000)
+    sweep_abandoned(q, tonumber(keep)) -- claims do that only on a queue that runs dry
   end
 end

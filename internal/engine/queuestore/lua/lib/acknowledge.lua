@@ -1,4 +1,4 @@
-local draft = import('draft')
+local draft, in_commit = import('draft')
 local spend = import('budget')
 local open_queue, check_wide = import('keys')
 local plan_end = import('plan_end')
@@ -30,6 +30,9 @@ local function acknowledge(keys, settings, ticket, ids, results)
     for i = 1, is_full() and #held or 0 do
       -- It would take more than its message frees. But a run would fail without the result of its job.
       if #details[i] + 32 > redis.call('HSTRLEN', q.messages, held[i]) and string.sub(states[i], -3) ~= ',>;' then
+        if in_commit() then -- which has no reply to say so in
+          return false, 'dropped'
+        end
         local n = #failed
         details[i], failed[n + 1], failed[n + 2] = false, held[i], 'dropped'
       end

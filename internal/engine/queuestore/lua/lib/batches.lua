@@ -23,7 +23,7 @@ local function save_batch(q, b)
   if ends then
     local store = import('store')
     local announce = import('announce')
-    local ended = { messages = q.ended, pending = q.ended_pending, state = q.ended_state }
+    local ended = { settings = q.settings, messages = q.ended, pending = q.ended_pending, state = q.ended_state }
     store({ ended }, now(), { b.name .. '@' .. stamp(), string.char(1, 0) .. batch_status(b) }) -- an envelope without headers
     announce(q, 'b', { b.name })
     redis.call('ZADD', q.batch_index, int(b.deadline), b.serial .. ' ' .. b.name)

@@ -22,4 +22,8 @@ local function draft(key, kind)
   return drafts[key]
 end
 
-return draft, reset_drafts
+local function in_commit()
+  return drafts ~= nil
+end
+
+return draft, reset_drafts, in_commit
