@@ -50,7 +50,7 @@ func finisher(n int) (finish func(), done <-chan struct{}) {
 func rgenSteps(r *run, steps int) result {
 	s, runs := r.store(), max(steps/stepsOfARun, 100)
 	fanOut(runs, func(i int) { must(s.Chain.Start(ctx, i)) })
-	w := worker.New()
+	w := worker.New(worker.Concurrency(256))
 	finish, done := finisher(runs)
 	s.Chain.Handle(w, func(ctx context.Context, run store.ChainRun) (n int, err error) {
 		n = run.Input
