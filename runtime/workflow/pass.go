@@ -76,7 +76,7 @@ func (d *definition) pass(ctx context.Context, l *consume.Lease, fn func(context
 	p := &pass{definition: d, lease: l, ctx: watchdog.Bind(ctx), used: map[journal.Name]bool{}}
 	defer func() { p.ctx.Cancel(nil) }()
 	p.store = journal.Pass{Run: journal.Run{Queue: l.Queue(), ID: l.ID}, Ticket: l.Ticket()}
-	j, err := p.store.Load(ctx, 0)
+	j, err := p.store.Read(ctx)
 	if err != nil {
 		p.store.Queue.Object.Warn("a journal could not be read", err)
 		return queue.Snooze(retryAfter)

@@ -166,12 +166,14 @@ func (r *reader) add(field, value string, missing int) {
 		r.End = end()
 	case 'y':
 		r.Held = value
-	case 'n', 'w', 'l': // for the scripts
+	case 'n':
+		if r.news < 0 { // there is only one page
+			r.news = script.Int(value)
+		}
+	case 'w', 'l': // for the scripts
 	case 'm':
 		w, n := words(value, 2), script.Int(rest)
-		if n <= r.news { // the pages may have a later one and lack an earlier
-			r.signals[n] = Signal{unescaped(w[1]), w[2], script.Int(w[0]), len(w[2]) + missing, n}
-		}
+		r.signals[n] = Signal{unescaped(w[1]), w[2], script.Int(w[0]), len(w[2]) + missing, n}
 	case 'j':
 		step, index, _ := strings.Cut(rest, ".")
 		if r.replies[number(step)] == nil {
@@ -189,8 +191,13 @@ func (r *reader) add(field, value string, missing int) {
 }
 
 func (r *reader) journal() *Journal {
-	for _, s := range r.signals {
-		r.Signals = append(r.Signals, s)
+	if r.news = max(r.news, 0); r.End.State != "" {
+		r.Held = ""
+	}
+	for n, s := range r.signals {
+		if n <= r.news { // the pages may have a later one and lack an earlier
+			r.Signals = append(r.Signals, s)
+		}
 	}
 	slices.SortFunc(r.Signals, func(a, b Signal) int { return cmp.Compare(a.number, b.number) })
 	for _, e := range r.Entries {

@@ -28,6 +28,9 @@ type Pass struct {
 	Ticket string
 }
 
+// Read is Load for the pass itself, which knows where the message is.
+func (p Pass) Read(ctx context.Context) (*Journal, error) { return p.read(ctx, "0", -1) }
+
 // Checkpoint is changes to a journal that are written together.
 type Checkpoint struct {
 	changes []any
@@ -52,7 +55,7 @@ func (c *Checkpoint) Receive(s Signal) string {
 
 // Fail notes that the run has failed, unless it has been aborted.
 func (c *Checkpoint) Fail(reason string) {
-	c.changes = append(c.changes, "first", "x", Failed+" "+reason)
+	c.changes = append(c.changes, "stop", "x", Failed+" "+reason)
 }
 
 func (p Pass) write(c *Checkpoint, mode string) script.Step {
@@ -96,10 +99,11 @@ func (p Pass) Suspend(j *Journal, when queuestore.When, signals []string, held s
 }
 
 // End returns the call that ends the run after a pass over j. If it has been aborted since, it gets another pass.
+// The call may join others, so its reply is for queuestore.Unacked.
 func (p Pass) End(j *Journal, state, detail string) *script.Call {
 	knows := 0
 	if j.Stop.State != "" {
 		knows = 1
 	}
-	return script.Run(p.wide(endOp, p.Ticket, p.ID, knows, state, detail))
+	return script.Joinable(p.wide(endOp, p.Ticket, p.ID, knows, state+" "+detail), 1).OwnKey()
 }

@@ -190,31 +190,34 @@ func (r Run) Head(ctx context.Context, cutAt int) (*Journal, error) {
 	return r.read(ctx, "head", cutAt)
 }
 
+// read leaves out where the message is if cutAt is negative.
 func (r Run) read(ctx context.Context, cursor string, cutAt int) (*Journal, error) {
+	keys := 3
 	if cutAt > 0 {
 		cutAt += shortest
+	} else if cutAt < 0 {
+		keys, cutAt = 0, 0
 	}
 	for into := newReader(); ; {
-		call := script.Run(r.narrow(readOp, 3, cursor, cutAt))
+		call := script.Run(r.narrow(readOp, keys, cursor, cutAt))
 		reply, err := r.Queue.Object.Send(ctx, call)
 		if err != nil {
 			return nil, err
 		}
-		f := script.Fields(reply)
-		if len(f) != 4 {
-			return nil, errors.New("the reply lacks the journal")
-		}
-		if cursor = f[0]; into.Now == 0 {
-			into.Now, into.news, into.place = script.Int(f[1]), script.Int(f[2]), f[3]
+		w := words(reply, 3)
+		if cursor = w[0]; into.Now == 0 {
+			into.Now, into.news, into.place = script.Int(w[1]), script.Int(w[2]), w[3]
 		}
 		for three := range slices.Chunk(call.Attachment(), 3) {
 			field, _ := three[0].(string)
 			value, _ := three[1].(string)
-			size, _ := three[2].(string)
-			into.add(field, value, number(size)-len(value))
+			missing, _ := three[2].(string)
+			into.add(field, value, number(missing))
 		}
 		if cursor == "0" {
 			return into.journal(), nil
+		} else if cursor == "" {
+			return nil, errors.New("the reply lacks the journal")
 		}
 	}
 }

@@ -22,6 +22,7 @@ type Call struct {
 	steps []Step        // of a commit
 	reads []redis.Cmder // in place of an operation
 	join  int
+	own   int // how many of its last keys belong to its items
 
 	grants, urgent, noRetry bool
 	spansSlots              bool // a guard is in another slot
@@ -55,6 +56,11 @@ func Run(step Step) *Call { return &Call{step: step, grants: step.Op.grants} }
 func Joinable(step Step, settings int) *Call {
 	return &Call{step: step, join: settings, grants: step.Op.grants}
 }
+
+// OwnKey says that the last key of a Joinable belongs to its items, and so is appended as they are.
+func (c *Call) OwnKey() *Call { c.own = 1; return c }
+
+func (c *Call) sharedKeys() []string { return c.step.Keys[:len(c.step.Keys)-c.own] }
 
 // Atomic returns the call that applies steps, all or none. Its refusal is a *StepRefusal.
 func Atomic(steps ...Step) *Call {

@@ -86,7 +86,7 @@ func (s *Sender) frames(calls []*Call) []*frame {
 
 func (c *Call) joins(other *Call) bool {
 	return c.join > 0 && other.join == c.join &&
-		slices.Equal(c.step.Keys, other.step.Keys) && slices.Equal(c.step.Args[:c.join], other.step.Args[:c.join])
+		slices.Equal(c.sharedKeys(), other.sharedKeys()) && slices.Equal(c.step.Args[:c.join], other.step.Args[:c.join])
 }
 
 func (c *Call) crossesSlots() bool {
@@ -99,7 +99,7 @@ func (f *frame) arguments(s *Sender, sequence any) []any {
 	f.lone = true
 	for i, c := range f.calls {
 		if c.joined {
-			argCount += len(c.step.Args) - c.join
+			keyCount, argCount = keyCount+c.own, argCount+len(c.step.Args)-c.join
 			continue
 		}
 		f.lone = f.lone && i == 0 && len(c.steps) == 0

@@ -33,7 +33,7 @@ func (w *stepWriter) addCalls(calls []*Call) {
 			n++
 		}
 		if len(c.steps) == 0 {
-			w.add(0, c.step, calls[1:n])
+			w.add(0, Step{Keys: keysOf(calls[:n]), Args: c.step.Args}, calls[1:n])
 		} else {
 			if ops == nil {
 				ops = opsOf(c.steps)
@@ -48,10 +48,19 @@ func (w *stepWriter) addCalls(calls []*Call) {
 	w.endRun()
 }
 
+// keysOf returns the keys of the step that some calls share.
+func keysOf(calls []*Call) []string {
+	keys := slices.Clip(calls[0].step.Keys)
+	for i := 1; i < len(calls) && calls[i].own > 0; i++ {
+		keys = append(keys, calls[i].step.Keys[len(calls[i].sharedKeys()):]...)
+	}
+	return keys
+}
+
 // addLone adds calls that are a single step, and so need no header.
 func (w *stepWriter) addLone(calls []*Call, mark any) {
 	w.args = append(w.args, mark)
-	w.extend(calls[0].step.Keys, calls[0].step.Args, calls[1:])
+	w.extend(keysOf(calls), calls[0].step.Args, calls[1:])
 }
 
 // add adds a step, with the items of the calls that joined it.

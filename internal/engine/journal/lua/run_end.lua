@@ -1,28 +1,45 @@
--- Ends a run, and keeps its journal for as long as its message's end is kept. A run that has been aborted without the
--- pass knowing does not end, but gets another pass.
--- KEYS: all of a queue's, then the journal
--- ARGV: settings, ticket, id, 1 if the pass knows that the run is stopping, the outcome, its result or reason
--- Refuses: "lost"
+-- Ends runs, and keeps the journal of each for as long as its message's end is kept. A run that has been aborted
+-- without its pass knowing does not end, but gets another pass.
+-- KEYS: all of a queue's, then the journal of each run
+-- ARGV: settings, then for each run its ticket, its id, 1 if its pass knows that it is stopping, and its outcome
+-- Replies: each id whose claim no longer has it, followed by "lost"
 local now = import('clock')
 local int = import('int')
+local pack = import('pack')
 local spend = import('budget')
+local standing = import('state')
 local retention = import('retention')
 local finish = import('finish')
-local open_pass, put_off = import('leave')
+local open_runs, put_off = import('leave')
 
-return function(keys, settings, ticket, id, knows, outcome, detail)
-  local q, state = open_pass(keys, settings, ticket, id)
-  if not q then
-    return false, 'lost'
+return function(keys, settings, ...)
+  local q, width = open_runs(keys, settings)
+  local items, ids, stopping = { ... }, {}, {}
+  for i = 1, #items / 4 do
+    ids[i], stopping[i] = items[4 * i - 2], redis.call('HEXISTS', keys[width + i], 'x') == 1
   end
-  local journal = keys[#keys]
-  if redis.call('HEXISTS', journal, 'x') == 1 and knows ~= '1' then
-    put_off(q, id, state, now())
-    return
+  local states, time = redis.call('HMGET', q.state, unpack(ids)), int(now()) .. ' '
+  local ended, ended_states, lost, labelled, deadline = {}, {}, {}, nil, nil
+  for i, id in ipairs(ids) do
+    local ticket, _, knows, outcome = unpack(items, 4 * i - 3, 4 * i)
+    if standing(states[i], ticket) ~= 'held' then
+      local n = #lost
+      lost[n + 1], lost[n + 2] = id, 'lost'
+    elseif stopping[i] and knows ~= '1' then
+      put_off(q, id, states[i], now())
+    else
+      if states[i] ~= labelled then -- the runs of a claim mostly have the same state
+        labelled, deadline = states[i], int(now() + retention(q, states[i]))
+      end
+      redis.call('HSET', keys[width + i], 'o', time .. outcome)
+      redis.call('PEXPIREAT', keys[width + i], deadline)
+      local n = #ended + 1
+      ended[n], ended_states[n] = id, states[i]
+      spend(16, #outcome)
+    end
   end
-  redis.call('HDEL', journal, 'w', 'y')
-  redis.call('HSET', journal, 'o', int(now()) .. ' ' .. outcome .. ' ' .. detail)
-  redis.call('PEXPIREAT', journal, int(now() + retention(q, state)))
-  finish(q, outcome == 'aborted' and outcome or 'done', { id }, { state })
-  spend(24, #detail)
+  if ended[1] then
+    finish(q, 'done', ended, ended_states)
+  end
+  return pack(lost)
 end

@@ -1,11 +1,11 @@
 -- Reads a page of a run's journal, and where its message is.
--- KEYS: a queue's, up to state, then the journal
+-- KEYS: a queue's up to state, or none; then the journal
 -- ARGV: id, a cursor or "head" for only the fields that a run has once, the most bytes of each value or 0
--- Replies: the next cursor, the time, the count of news, "leased" or when the message is due or "" if there is none
--- Attaches: fields, each followed by its value and the whole size of that
+-- Replies: with spaces between, the next cursor; the time; the count of news, or -1 if this is the last page; and
+--          "leased", when the message is due, or "" if there is none or its keys were not given
+-- Attaches: fields, each followed by its value and by how many bytes were cut off that, or ""
 local now = import('clock')
 local int = import('int')
-local pack = import('pack')
 local spend = import('budget')
 local pending_member = import('record')
 
@@ -21,10 +21,13 @@ local function place_of(keys, id)
 end
 
 return function(keys, id, cursor, cut_at)
-  local journal, found, last = keys[4], {}, cut_at == '0' and -1 or tonumber(cut_at)
+  local journal, found, last = keys[#keys], {}, cut_at == '0' and math.huge or tonumber(cut_at)
   local function add(field, value)
     local n = #found
-    found[n + 1], found[n + 2], found[n + 3] = field, string.sub(value, 1, last), int(#value)
+    found[n + 1], found[n + 2], found[n + 3] = field, value, ''
+    if #value > last then
+      found[n + 2], found[n + 3] = string.sub(value, 1, last), int(#value - last)
+    end
     return spend(1, #value)
   end
   if cursor == 'head' then
@@ -43,5 +46,6 @@ return function(keys, id, cursor, cut_at)
       cursor = page[1]
     until cursor == '0' or full
   end
-  return pack({ cursor, int(now()), redis.call('HGET', journal, 'n') or '0', place_of(keys, id) }), nil, found
+  local news = cursor == '0' and '-1' or redis.call('HGET', journal, 'n') or '0'
+  return cursor .. ' ' .. int(now()) .. ' ' .. news .. ' ' .. (keys[2] and place_of(keys, id) or ''), nil, found
 end

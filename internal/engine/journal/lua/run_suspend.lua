@@ -3,11 +3,13 @@
 -- ARGV: settings, ticket, id, the count of news that the pass saw, when, the signals that end the wait, why the run is held or ""
 -- Refuses: "lost"
 local due_of = import('due')
-local open_pass, put_off = import('leave')
+local standing = import('state')
+local open_runs, put_off = import('leave')
 
 return function(keys, settings, ticket, id, seen, when, signals, why)
-  local q, state = open_pass(keys, settings, ticket, id)
-  if not q then
+  local q = open_runs(keys, settings)
+  local state = redis.call('HGET', q.state, id)
+  if standing(state, ticket) ~= 'held' then
     return false, 'lost'
   end
   local journal = keys[#keys]

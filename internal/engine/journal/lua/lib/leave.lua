@@ -1,21 +1,17 @@
 local spend = import('budget')
 local open_queue, check_wide = import('keys')
 local earliest, wake = import('wake')
-local standing = import('state')
 local put_back = import('unlease')
 local due_at = import('resume')
 
--- Returns the queue and the state of a run whose pass is ending, or nothing if the claim no longer has it.
-local function open_pass(keys, settings, ticket, id)
-  local q = open_queue(keys, settings)
-  local state = redis.call('HGET', q.state, id)
-  if standing(state, ticket) == 'held' then
-    redis.call('HLEN', q.messages)
-    redis.call('ZCARD', q.pending)
-    redis.call('ZCARD', q.leased)
-    check_wide(q)
-    return q, state
-  end
+-- Returns the queue of runs whose passes are ending, and how many keys it has.
+local function open_runs(keys, settings)
+  local q, width = open_queue(keys, settings)
+  redis.call('HLEN', q.messages)
+  redis.call('ZCARD', q.pending)
+  redis.call('ZCARD', q.leased)
+  check_wide(q)
+  return q, width
 end
 
 -- Ends the lease of a run until it is due. The run keeps its key, and its attempts count from zero again.
@@ -28,4 +24,4 @@ local function put_off(q, id, state, due)
   spend(24, #record)
 end
 
-return open_pass, put_off
+return open_runs, put_off
