@@ -58,8 +58,8 @@ func (t RetainedTopic[V]) Group(name string) Group[V] { return Group[V]{t.topic.
 type Group[V any] struct{ Queue[V] }
 
 // Replay replaces the group's waiting messages with all that was published at or after a time, by Redis's
-// clock. The zero time stands for the oldest message that is retained. For any other that is before the
-// history, it fails with ErrTrimmed. Dead letters stay, and so does a pause.
+// clock. It fails with ErrTrimmed if that time is before the history. The zero time stands for all that is
+// retained, and fails in the same way if the group still waits for something older. Dead letters stay, and so does a pause.
 //
 // It first holds the consumers back, and waits until no message is leased. So a handler of the group must
 // not call it. If ctx ends meanwhile, nothing is replaced, and the consumers go on within seconds.

@@ -189,6 +189,8 @@ func TestHistoryBeginsAndEndsWithRetain(t *testing.T) {
 		t.ok(topic.Publish(t.ctx, 1))
 		t.ok(plain.Publish(t.ctx, 2))
 		t.fails(topic.Group("a").Replay(t.ctx, since), queue.ErrTrimmed)
+		t.fails(topic.Group("a").Replay(t.ctx, time.Time{}), queue.ErrTrimmed) // it would lose the first
+		t.equal(drain(t, topic.Group("a").Queue), []int{0, 1, 2})
 		t.ok(topic.Group("a").Replay(t.ctx, time.Time{}))
 		t.equal(drain(t, topic.Group("a").Queue), []int{1, 2})
 
@@ -197,6 +199,24 @@ func TestHistoryBeginsAndEndsWithRetain(t *testing.T) {
 		t.ok(plain.Publish(t.ctx, 4))
 		t.equal(t.historyKeys(), []string{})
 		t.equal(drain(t, topic.Group("a").Queue), []int{3, 4})
+	})
+}
+
+func TestHistoryOfAnIdleTopicExpiresUnlessAGroupIsBehind(t *testing.T) {
+	each(t, func(t *rig) {
+		topic, since := t.retained(config{Groups: []string{"a"}}), t.nextMillisecond()
+		expires := func() bool { return must(t.rdb.PTTL(t.ctx, historyKey).Result()) > 59*time.Minute }
+		t.publish(0, manySteps)
+		t.equal(expires(), true)
+		t.ok(topic.AddGroup(t.ctx, "b", queue.FromStart()))
+		t.equal(expires(), false)
+		must(topic.DeleteGroup(t.ctx, "b"))
+		t.equal(expires(), true)
+
+		t.ok(t.rdb.Del(t.ctx, historyKey).Err())
+		t.ok(topic.Publish(t.ctx, 0))
+		t.equal(expires(), true)
+		t.fails(topic.AddGroup(t.ctx, "b", queue.From(since)), queue.ErrTrimmed)
 	})
 }
 
@@ -239,12 +259,16 @@ func TestReplayWaitsForLeasesAndReplacesTheBacklog(t *testing.T) {
 
 func TestIDsAndDedupeWhileAGroupIsBehind(t *testing.T) {
 	each(t, func(t *rig) {
-		topic := t.retained(config{Groups: []string{"a"}, Dedupe: time.Hour})
+		topic := t.retained(config{Groups: []string{"a"}})
+		t.ok(topic.Publish(t.ctx, -1, queue.ID("replaced")))
+		for n := range 2 {
+			t.ok(topic.Publish(t.ctx, n, queue.ID("twice")))
+			drain(t, topic.Group("a").Queue)
+		}
+		t.ok(topic.Publish(t.ctx, 2, queue.Replace("replaced")))
+		topic = t.retained(config{Groups: []string{"a"}, Dedupe: time.Hour})
 		a := topic.Group("a")
-		t.ok(topic.Publish(t.ctx, 0, queue.Replace("twice")))
-		t.ok(topic.Publish(t.ctx, 1, queue.Replace("twice")))
-		t.equal(drain(t, a.Queue), []int{1})
-		t.publish(2, manySteps)
+		t.publish(3, manySteps)
 
 		t.ok(a.Replay(t.ctx, time.Time{}))
 		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
@@ -344,6 +368,7 @@ func TestGroupCatchesUpOnAFullServer(t *testing.T) {
 	r.publish(0, manySteps)
 	r.ok(topic.Group("a").Replay(r.ctx, time.Time{}))
 	r.ok(r.rdb.ConfigSet(r.ctx, "maxmemory", "1").Err())
+	r.ok(topic.AddGroup(r.ctx, "a"))
 	r.equal(drain(r, topic.Group("a").Queue), upTo(manySteps))
 }
 

@@ -39,6 +39,7 @@ var refusals = map[script.Refusal]error{
 	"batch aborted": fmt.Errorf("%w: it was aborted", ErrSealed),
 	dropped:         errResultDropped,
 	"no group":      ErrNoGroup,
+	"older":         fmt.Errorf("%w: the group has older messages waiting; let it handle them, or drop them by naming a time", ErrTrimmed),
 }
 
 // Explain turns a refusal of the queue's operations into an error.

@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	joinOp  = script.Load(lua, "topic_join", script.Writes).Unguarded()
+	joinOp  = script.Load(lua, "topic_join", script.WritesWhenFull).Unguarded() // or a subscriber could not start to drain a full server
 	leaveOp = script.Load(lua, "topic_leave", script.WritesWhenFull)
 )
 

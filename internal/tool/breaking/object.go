@@ -147,7 +147,7 @@ func (c *comparer) history(old, now *model.Object) {
 	is, _ := model.Setting[time.Duration](now, "retain")
 	switch it, pos := objectSubject(now), now.Where("retain"); {
 	case was == 0 && is > 0:
-		c.note(pos, it, "retain was added; the history begins when the first process with the new schema uses the topic")
+		c.note(pos, it, "retain was added; the history begins when the first process with the new schema uses the topic, and lacks what an older rgen publishes")
 	case was > 0 && is == 0:
 		c.breaks(pos, it, "retain was removed, which deletes the history")
 	case is < was:

@@ -100,7 +100,7 @@ return function(keys, settings, when, taken, standing, ...)
   -- Steps that add to the same queues in the same way, one after another, are written as one.
   local offer = all_notes[1].last_offer
   local joins = offer and not replaced and offer.when == when and offer.width == width and #offer.queues == #queues
-    and offer.history == history
+    and offer.history == history and not (history and (offer.replacing or taken == 'replace'))
   for k, q in ipairs(queues) do
     local planned, notes = draft(q.messages, 'hash'), all_notes[k]
     joins = joins and notes.last_offer == offer and planned[id] == nil
@@ -116,7 +116,9 @@ return function(keys, settings, when, taken, standing, ...)
     offer.keys = keys
     return join(offer, ...)
   end
-  offer.history = history
+  if history then
+    offer.history, offer.replacing = history, taken == 'replace'
+  end
   for _, notes in ipairs(all_notes) do
     notes.last_offer = offer
   end

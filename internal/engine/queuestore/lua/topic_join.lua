@@ -5,6 +5,7 @@
 -- Refuses: "full", or "trimmed " and the time from which the history is complete
 local now = import('clock')
 local int = import('int')
+local is_full = import('memory')
 local open_queue = import('keys')
 local find_group = import('groups')
 local open_history, set_cursor = import('history')
@@ -30,6 +31,8 @@ return function(keys, settings, group, most, since)
   end
   if select(2, string.gsub(h.groups, ',', ',')) >= tonumber(most) then
     return false, 'full'
+  elseif is_full() and h.groups ~= '' then
+    error('OOM the server has no memory for another group', 0)
   end
   check_types(q)
 

@@ -24,22 +24,25 @@ end
 
 -- Adds the items of an offer to its topic's history. Returns those of its queues that are not behind.
 local function append(h, offer, due)
-  if not h.removed and (h.fresh or h.trim <= now()) then
-    local tend = import('tend')
-    tend(h)
-  end
   if h.removed then
     return offer.queues
+  elseif h.fresh then
+    local begin = import('tend')
+    begin(h)
   end
   h.time, h.count = math.max(h.time, now()), h.count + math.floor(#offer.items / 2)
   local time, count, level = int(h.time), int(h.count), {}
-  redis.call('XADD', h.log, time .. '-' .. count, '', due > now() and int(due) or '', unpack(offer.items))
+  redis.call('XADD', h.log, time .. '-' .. count, offer.replacing and 'replace' or '', due > now() and int(due) or '', unpack(offer.items))
   redis.call('HSET', h.state, '@time', time, '@count', count)
   for _, q in ipairs(offer.queues) do
     level[#level + 1] = not q.behind and q or nil
   end
   for _, id in ipairs(#level < #offer.queues and offer.given or {}) do
     redis.call('HSET', h.ids, id, count)
+  end
+  if h.trim <= now() then
+    local tend = import('tend')
+    tend(h)
   end
   return level
 end

@@ -73,6 +73,19 @@ local function load_early(h, cursor, load)
   return full
 end
 
+-- Removes the waiting message that a message with the same id was published to replace.
+local function make_way(load, id)
+  flush(load)
+  local q = load.q
+  local record = not redis.call('ZSCORE', q.leased, id) and redis.call('HGET', q.messages, id)
+  if record then
+    local withdraw = import('withdraw')
+    local finish = import('finish')
+    finish(q, 'cancelled', { id }, { (withdraw(q, id, record)) })
+    spend(16, #record)
+  end
+end
+
 -- Loads the next entry. It is read alone, as any may be large.
 local function load_entry(h, cursor, load)
   local entry = redis.call('XRANGE', h.log, int(cursor.time) .. '-' .. int(cursor.count + 1), '+', 'COUNT', '1')[1]
@@ -83,6 +96,9 @@ local function load_entry(h, cursor, load)
   local time, count = string.match(entry[1], '(%d+)-(%d+)')
   local fields, full = entry[2], spend(3)
   local due = math.max(tonumber(fields[2]) or 0, now())
+  if fields[1] == 'replace' then
+    make_way(load, fields[3])
+  end
   for i = 3, #fields, 2 do
     cursor.count = cursor.count + 1
     full = add(load, fields[i], cursor.count, due, fields[i + 1])
@@ -96,6 +112,7 @@ local function check_types(q)
   redis.call('HLEN', q.messages)
   redis.call('ZCARD', q.pending)
   redis.call('HLEN', q.state)
+  redis.call('ZCARD', q.leased)
   check_wide(q)
 end
 

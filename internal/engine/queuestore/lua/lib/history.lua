@@ -31,10 +31,10 @@ local function open_history(keys, last, retain)
         h.cursors[fields[i]] = read_cursor(fields[i + 1])
       end
     end
-    if h.count then
-      redis.call('XLEN', h.log)
-    else -- it is complete only if nothing was published before
-      h.fresh, h.time, h.count = true, 0, 0
+    if h.count and redis.call('XLEN', h.log) == 0 then -- it may have expired, and its next entry needs a TTL
+      h.from, h.trim = math.max(h.from, h.time > 0 and h.time + 1 or 0), 0
+    elseif not h.count then -- it is complete only if nothing was published before
+      h.fresh, h.time, h.count, h.trim = true, 0, 0, 0
       h.from = h.groups == '' and redis.call('EXISTS', h.topic) == 0 and 0 or now()
     end
   end

@@ -2,6 +2,8 @@ local now = import('clock')
 local int = import('int')
 local retained_for, set_cursor = import('history')
 
+local period = 1000 -- milliseconds from one trim to the next
+
 local function remove(h)
   redis.call('UNLINK', h.log, h.state, h.ids, h.early, h.early_pending, h.early_lines)
 end
@@ -33,6 +35,17 @@ local function trim(h, cutoff)
   return whole > 0
 end
 
+-- Has the messages go by themselves if nobody comes to trim them, unless a group is behind.
+local function set_expiry(h, term, behind)
+  for _, key in ipairs({ h.log, h.early, h.early_pending, h.early_lines }) do
+    if behind then
+      redis.call('PERSIST', key)
+    else
+      redis.call('PEXPIRE', key, int(term + 2 * period))
+    end
+  end
+end
+
 -- Frees what neither `retain` nor a cursor needs, which may be the whole history, and writes the state and the
 -- registry. Reports whether there is more to free.
 local function tend(h)
@@ -62,7 +75,8 @@ local function tend(h)
     redis.call('UNLINK', h.ids)
   end
   local more = cutoff > 0 and trim(h, cutoff)
-  h.trim = more and millis or millis + 1000
+  h.trim = more and millis or millis + period
+  set_expiry(h, math.max(retain, h.cursors['@'] and h.closes - millis or 0), behind ~= '')
   redis.call('HSET', h.state, '@time', int(h.time), '@count', int(h.count), '@from', int(h.from), '@trim', int(h.trim))
   if h.wanted then
     redis.call('HSET', h.state, '@retain', int(h.wanted), '@seen', int(millis))
