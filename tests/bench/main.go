@@ -22,7 +22,7 @@ var (
 	span    = flag.Duration("time", time.Second/2, "how long each run lasts")
 	profile = flag.String("cpuprofile", "", "write a CPU profile to `file`")
 	alone   = flag.Bool("alone", false, "run rgen without its peers, for profiling")
-	docs    = flag.String("write", "", "update performance.md and performance.svg in `folder`")
+	docs    = flag.String("write", "", "update performance.md, its chart and internals/benchmark.md in `folder`")
 )
 
 // ctx can be cancelled, as that of a request can.
@@ -48,23 +48,28 @@ func main() {
 		{"Cluster", "rgen", cluster, slices.Concat(lockRows(), queueRows())},
 		{"One replica", "rgen", replicated, replicaRows()},
 		{"1 ms of added latency", "rgen", distant, slices.Concat(lockRows(), queueRows())},
+	}
+	ceilingSections := []section{
 		{"Ceilings on one server", "Sketch", standalone, slices.Concat(loneCeilingRows(), hotCeilingRows())},
 		{"Ceilings on Cluster", "Sketch", cluster, clusterCeilingRows()},
 		{"Ceilings with 1 ms of added latency", "Sketch", distant, distantCeilingRows()},
 	}
-	var r report
+	var r, ceilings report
 	for _, s := range sections {
 		r.compare(s, wanted)
 	}
-	r.publish(*docs) // now too, so that a probe that fails does not cost these figures
+	for _, s := range ceilingSections {
+		ceilings.compare(s, wanted)
+	}
+	publish(*docs, &r, &ceilings) // now too, so that a probe that fails does not cost these figures
 	r.survey("Lateness of delayed messages", latenessHead, latenessProbes(), wanted)
 	r.survey("Jobs", jobsHead, jobProbes(), wanted)
 	r.survey("Schedules", scheduleHead, scheduleProbes(), wanted)
 	r.survey("Partitions", partitionHead, partitionProbes(), wanted)
 	r.survey("Growth", growthHead, slices.Concat(growthProbes(), migrationProbes(), schedulingProbes(), historyProbes(), workflowProbes()), wanted)
 
-	fmt.Print(r.text.String())
-	r.publish(*docs)
+	fmt.Print(r.text.String(), ceilings.text.String())
+	publish(*docs, &r, &ceilings)
 }
 
 // A benchmark that meets an error has no result, so check ends the program.

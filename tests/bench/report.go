@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -197,20 +196,23 @@ func (r *report) survey(title string, head []string, probes []probe, wanted *reg
 	}
 }
 
-// publish replaces what stands between two marks in performance.md, and draws the chart.
-func (r *report) publish(folder string) {
+// publish puts the figures and their chart into the docs.
+func publish(folder string, figures, ceilings *report) {
 	if folder == "" {
 		return
 	}
+	figures.replaceIn(filepath.Join(folder, "performance.md"))
+	ceilings.replaceIn(filepath.Join(folder, "internals", "benchmark.md"))
+	check(os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(chart(figures.bars)), 0o644))
+}
+
+// replaceIn replaces what stands between two marks in a page.
+func (r *report) replaceIn(page string) {
 	const from, to = "<!-- measured -->\n", "\n<!-- end measured -->"
-	page := filepath.Join(folder, "performance.md")
 	before, rest, opened := strings.Cut(string(must(os.ReadFile(page))), from)
 	_, after, closed := strings.Cut(rest, to)
 	if !opened || !closed {
 		log.Fatalf("%s lacks the marks %q and %q", page, from, to)
 	}
-	check(cmp.Or(
-		os.WriteFile(page, []byte(before+from+r.text.String()+to+after), 0o644),
-		os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(chart(r.bars)), 0o644),
-	))
+	check(os.WriteFile(page, []byte(before+from+r.text.String()+to+after), 0o644))
 }

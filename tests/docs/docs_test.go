@@ -36,7 +36,11 @@ const (
 
 var (
 	block = regexp.MustCompile("(?ms)^```(go|yaml|text)\n(.*?)^```$|^<!-- (given): (.*?) -->$")
-	link  = regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	link  = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+
+	codeSpan    = regexp.MustCompile("`[^`]*`")
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`\]\(.*?\)|[^\w -]`)
 
 	// packages are those that a block may use without importing them.
 	packages = slices.Concat(publicPackages(), strings.Fields(`cmp context encoding/base64 errors fmt log log/slog net/http
@@ -61,15 +65,33 @@ func publicPackages() (paths []string) {
 }
 
 func pages() []string {
-	return append(must.Get(filepath.Glob(root+"/docs/*.md")), root+"/README.md")
+	manual, internals := must.Get(filepath.Glob(root+"/docs/*.md")), must.Get(filepath.Glob(root+"/docs/internals/*.md"))
+	return slices.Concat(manual, internals, []string{root + "/README.md"})
+}
+
+func prose(page string) string {
+	return block.ReplaceAllString(string(must.Get(os.ReadFile(page))), "")
+}
+
+// anchors spells a page's headings as GitHub does in links.
+func anchors(page string) (names []string) {
+	for _, h := range heading.FindAllStringSubmatch(prose(page), -1) {
+		names = append(names, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-"))
+	}
+	return names
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, page := range pages() {
-		prose := block.ReplaceAllString(string(must.Get(os.ReadFile(page))), "")
-		for _, target := range link.FindAllStringSubmatch(regexp.MustCompile("`[^`]*`").ReplaceAllString(prose, ""), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
+		for _, target := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(page), ""), -1) {
+			file, anchor := page, target[2]
+			if target[1] != "" {
+				file = filepath.Join(filepath.Dir(page), target[1])
+			}
+			if _, err := os.Stat(file); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if anchor != "" && !slices.Contains(anchors(file), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", page, file, anchor)
 			}
 		}
 	}
