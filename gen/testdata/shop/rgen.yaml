@@ -93,7 +93,7 @@ delayed_queues:
   Unpaid: {value: int64, slot: sale}
 topics:
   Paid:    {value: Order, groups: [billing, email]}
-  Events:  {value: Event, groups: [search], order_by: endpoint}
+  Events:  {value: Event, groups: [search], order_by: endpoint, partitions: 4}
   Audit:   {value: string, groups: []}
   Ledger:  {params: {shop: int}, value: "[]byte", codec: raw, groups: [], retain: 168h, order_by: {header: key, rate: 5/s}, priority_by: {header: urgency}}
   Changed: {params: {sku: domain.SKU}, value: "map[string]int"}
