@@ -68,7 +68,7 @@ demo-cluster:
 	@echo "A first run compiles for a minute or two."
 	@scripts/demo-cluster
 
-# Both examples, kept busy on the embedded server, each with its dashboard.
+# The examples, kept busy on the embedded server, each with its dashboard.
 dashboard:
 	@echo "A first run compiles for a minute or two."
 	go run ./generated_example/dashboards

@@ -123,6 +123,8 @@ type overviewPage struct {
 	MoreTroubles int
 	Diagnosis    *oncall.Diagnosis // nil until it is known
 
+	Workers []oncall.Worker
+
 	Messages, Dead, Held int
 	PerSecond            float64
 }
@@ -137,6 +139,7 @@ func (h *Handler) readOverview(ctx context.Context) (any, error) {
 		p.listPage = *list
 	}
 	p.Diagnosis, p.PerSecond = h.checkup(ctx).value, math.NaN()
+	p.Workers = h.throughput.Workers(h.schema)
 	if rate, known := h.throughput.Total(); known {
 		p.PerSecond = rate.Done
 	}

@@ -1,4 +1,4 @@
-// Command dashboards keeps the webhook service and the flash sale busy on the embedded server, and
+// Command dashboards keeps the three examples busy on the embedded server, and
 // serves a dashboard for each until it is interrupted.
 package main
 
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/dashboard"
+	docstore "github.com/rgen/rgen/generated_example/documents/store"
 	salestore "github.com/rgen/rgen/generated_example/store"
 	hookstore "github.com/rgen/rgen/generated_example/webhooks/store"
 	"github.com/rgen/rgen/runtime/embedded"
@@ -43,7 +44,7 @@ func run(interrupted context.Context, out io.Writer, port int) error {
 
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", http.RedirectHandler("/webhooks/", http.StatusFound))
-	for path, schema := range map[string][]byte{"/webhooks/": hookstore.Schema, "/sale/": salestore.Schema} {
+	for path, schema := range map[string][]byte{"/webhooks/": hookstore.Schema, "/sale/": salestore.Schema, "/documents/": docstore.Schema} {
 		h, err := dashboard.New(dashboard.Config{
 			Schema: schema, Redis: redis.Client(), AllowChanges: true, Hosts: []string{"localhost"},
 			Authorize: func(*http.Request) bool { return true }, // the data is made up; an application checks its login here
@@ -58,12 +59,13 @@ func run(interrupted context.Context, out io.Writer, port int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Webhooks:    http://%s/webhooks/\nFlash sale:  http://%[1]s/sale/\nChanges are allowed. Ctrl-C ends it.\n", listener.Addr())
+	fmt.Fprintf(out, "Webhooks:    http://%s/webhooks/\nFlash sale:  http://%[1]s/sale/\nDocuments:   http://%[1]s/documents/\nChanges are allowed. Ctrl-C ends it.\n", listener.Addr())
 
 	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second}
 	return together(interrupted,
 		func(ctx context.Context) error { return runWebhooks(ctx, redis) },
 		func(ctx context.Context) error { return runSale(ctx, redis) },
+		func(ctx context.Context) error { return runDocuments(ctx, redis) },
 		func(ctx context.Context) error {
 			context.AfterFunc(ctx, func() { _ = server.Close() })
 			return server.Serve(listener)

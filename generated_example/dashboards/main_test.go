@@ -12,7 +12,7 @@ import (
 	"github.com/rgen/rgen/internal/redistest"
 )
 
-func TestBothDashboardsShowWork(t *testing.T) {
+func TestEachDashboardShowsWork(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	r, w := io.Pipe()
@@ -22,7 +22,7 @@ func TestBothDashboardsShowWork(t *testing.T) {
 		_ = w.Close()
 	}()
 	lines := bufio.NewScanner(r)
-	for _, want := range []string{"1 dead letter", "console"} {
+	for _, want := range []string{"1 dead letter", "console", "Busy slots"} {
 		lines.Scan()
 		_, address, _ := strings.Cut(lines.Text(), "http://")
 		redistest.Eventually(t, func(context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/collection"
+	"github.com/rgen/rgen/runtime/limit"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/runtime/workflow"
 )
@@ -36,6 +37,9 @@ type Store struct {
 	// Indexed counts the words that each user has in the index.
 	Indexed collection.NumericMap[string, int64]
 
+	// Uploads is for whoever starts runs on behalf of users.
+	Uploads UploadsLimiter
+
 	// OCR is the queue "OCR".
 	OCR queue.Jobs[Page, string]
 
@@ -55,6 +59,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	}
 	s := &Store{client: client}
 	s.Indexed = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Indexed", Slot: "docs"}, collection.Config[int64]{})
+	s.Uploads = UploadsLimiter{client: client}
 	s.OCR = queue.NewJobs[Page, string](client, runtime.Name{Object: "OCR"}, queue.Config[Page]{
 		Lease:       2 * time.Second,
 		MaxAttempts: 3,
@@ -101,6 +106,31 @@ func (s *Store) Client() *runtime.Client {
 // Atomic applies the steps that fn adds in one script: all of them, or none.
 func (s *Store) Atomic(ctx context.Context, fn func(*runtime.Tx)) error {
 	return s.client.Atomic(ctx, fn)
+}
+
+// UploadsLimiter is the rate limiter "Uploads", one for each user.
+//
+// Uploads is for whoever starts runs on behalf of users.
+type UploadsLimiter struct {
+	client *runtime.Client
+}
+
+// Of returns the rate limiter for user. It does not call Redis.
+func (l UploadsLimiter) Of(user string) limit.Limiter {
+	return limit.NewLimiter(l.client, runtime.Name{
+		Object: "Uploads",
+		Params: []runtime.Param{runtime.ParamOf("user", user)},
+	}, limit.Config{Limits: []limit.Rate{limit.Per(10, time.Minute)}})
+}
+
+// Allow charges the limits if all of them have room. It never waits.
+func (l UploadsLimiter) Allow(ctx context.Context, user string, opts ...limit.Option) (limit.Result, error) {
+	return l.Of(user).Allow(ctx, opts...)
+}
+
+// Wait waits for its turn under the limits, in order of arrival.
+func (l UploadsLimiter) Wait(ctx context.Context, user string, opts ...limit.Option) error {
+	return l.Of(user).Wait(ctx, opts...)
 }
 
 // DocumentWorkflow is the workflow "Document".

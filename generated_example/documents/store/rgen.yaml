@@ -8,6 +8,9 @@ types:
 maps:
   Indexed: {key: string, value: int64, slot: docs, doc: Indexed counts the words that each user has in the index.}
 
+rate_limiters:
+  Uploads: {params: {user: string}, limits: [10/m], doc: Uploads is for whoever starts runs on behalf of users.}
+
 queues:
   OCR: {value: Page, result: string, max_active: 8, lease: 2s, max_attempts: 3, backoff: 50ms}
 

@@ -34,6 +34,7 @@ type Throughput struct {
 
 	mu      sync.Mutex
 	arrived map[string][]arrival // by the key of a queue, and under "" for all queues
+	workers map[string]Worker    // by id
 	since   time.Time            // when Redis confirmed the subscription; zero if it has not
 	stop    context.CancelFunc   // nil while nothing listens
 	idle    *time.Timer
@@ -48,7 +49,7 @@ type arrival struct {
 
 // NewThroughput does not contact Redis.
 func (s *Session) NewThroughput() *Throughput {
-	return &Throughput{session: s, channel: keyspace.Throughput(s.config.Prefix, (*core.Client)(s.client).Sender().Database())}
+	return &Throughput{session: s, workers: map[string]Worker{}, channel: keyspace.Throughput(s.config.Prefix, (*core.Client)(s.client).Sender().Database())}
 }
 
 // Total is Of for all queues together.
@@ -115,6 +116,10 @@ func (t *Throughput) note(received any) {
 	case *redis.Subscription:
 		t.since = now
 	case *redis.Message:
+		if w, ok := throughput.ParseWorker(received.Payload); ok {
+			t.noteWorker(w, now)
+			return
+		}
 		outdated := func(a arrival) bool { return now.Sub(a.at) > rateWindow+reportDelay }
 		if len(t.arrived) >= meteredLimit {
 			maps.DeleteFunc(t.arrived, func(key string, all []arrival) bool { return key != "" && outdated(all[len(all)-1]) })
