@@ -80,10 +80,10 @@ func TestAYesCoversOnlyWhatWasAskedAbout(t *testing.T) {
 	r.expectStats(mail, queue.Stats{Ready: 1, Dead: 1})
 
 	const order = "object=Orders&p.id=7"
-	first := must(r.order("7").Lock(ctx))
+	first := must(r.order().Lock(ctx))
 	yes = r.ask(order, do("unlock"), "Force Orders id=7 open?")
 	must(0, first.Unlock(ctx))
-	second := must(r.order("7").Lock(ctx))
+	second := must(r.order().Lock(ctx))
 	r.post(order, yes, "has a new holder by now")
 	r.post(order, r.ask(order, do("unlock"), "open?"), "Unlocked Orders id=7.")
 	if <-second.Context().Done(); !errors.Is(context.Cause(second.Context()), lock.ErrLost) {
@@ -97,7 +97,7 @@ func TestAFormThatIsSentTwiceActsOnce(t *testing.T) {
 	trigger := formIn(r.see("object=Sweep"), `<form class="actions"`)
 	trigger.Set("do", "trigger")
 	const order = "object=Orders&p.id=7"
-	must(r.order("7").Lock(t.Context()))
+	must(r.order().Lock(t.Context()))
 	unlock := formIn(r.see(order), `<form class="actions"`)
 	unlock.Set("do", "unlock")
 	yes := r.ask(order, unlock, "open?")

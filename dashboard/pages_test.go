@@ -29,8 +29,8 @@ func (r *rig) bills() queue.Jobs[bill, string] {
 	return queue.NewJobs[bill, string](r.client, named("Bills"), config)
 }
 
-func (r *rig) order(id string) lock.Mutex {
-	return lock.NewMutex(r.client, named("Orders", "id", id), lock.Config{})
+func (r *rig) order() lock.Mutex {
+	return lock.NewMutex(r.client, named("Orders", "id", "7"), lock.Config{})
 }
 
 func (r *rig) fill() {
@@ -46,7 +46,7 @@ func (r *rig) fill() {
 	must(0, bills.Complete(ctx, must(bills.Take(ctx)), "invoice 12"))
 	must(0, must(bills.Take(ctx)).Progress(ctx, 3, 4))
 	must(schedule.New(c, named("Sweep"), schedule.Config{}).Trigger(ctx))
-	must(r.order("7").Lock(ctx))
+	must(r.order().Lock(ctx))
 	must(limit.NewLimiter(c, named("API"), limit.Config{Limits: []limit.Rate{limit.Per(10, time.Hour)}}).Allow(ctx, limit.Cost(4)))
 	must(0, collection.NewMap[string](c, named("Stock"), collection.Config[int64]{}).Put(ctx, "tea", math.MaxInt64))
 	must(0, collection.NewSortedSet[string, int64](c, named("Top"), collection.SortedSetConfig{}).Set(ctx, "sam", 1<<53-1))

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/redistest"
+	"github.com/rgen/rgen/internal/tool/oncall"
 	"github.com/rgen/rgen/runtime/limit"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -66,6 +67,7 @@ func TestPagesAndChangesGoOnThroughAFailover(t *testing.T) {
 		})
 		redistest.AwaitReplication(t, top)
 		failover()
+		redistest.Eventually(t, func(ctx context.Context) error { return r.session.NewSearch(oncall.All(r.schema)...).Run(ctx, pageRows) })
 		r.visitAll(func(string, string) {})
 		r.seeLimiters()
 		stop()

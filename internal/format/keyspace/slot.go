@@ -25,6 +25,9 @@ func Slot(key string) int {
 	return int(crc) % Slots
 }
 
+// KeyIn returns some key that falls in slot.
+func KeyIn(slot int) string { return tagOf(slot) }
+
 // tagOf returns a hash tag that falls in slot.
 func tagOf(slot int) string {
 	if slot == 0 {

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
 // A Server is a client of one Redis, of any topology, and the name by which reports call it.
@@ -89,7 +91,7 @@ func (s Server) PrimaryFor(ctx context.Context, key string) (redis.UniversalClie
 	return s.Client, nil
 }
 
-// nodes returns each primary, and with replicas also a cluster's other nodes.
+// nodes returns each primary that has slots, and with replicas also a cluster's other nodes.
 func (s Server) nodes(ctx context.Context, replicas bool) ([]Server, error) {
 	c, ok := s.Client.(clusterClient)
 	if !ok {
@@ -107,8 +109,24 @@ func (s Server) nodes(ctx context.Context, replicas bool) ([]Server, error) {
 		all = append(all, Borrow(node))
 		return nil
 	})
+	if err == nil && !replicas {
+		all = withSlots(ctx, c, all)
+	}
 	slices.SortFunc(all, func(a, b Server) int { return cmp.Compare(a.Address.shown, b.Address.shown) })
 	return all, err
+}
+
+// withSlots leaves out the primaries that serve nothing. The cluster lists a dead one for good, even after a failover.
+func withSlots(ctx context.Context, c clusterClient, primaries []Server) []Server {
+	owners := map[redis.UniversalClient]bool{}
+	for slot := range keyspace.Slots {
+		owner, err := c.MasterForKey(ctx, keyspace.KeyIn(slot))
+		if err != nil { // the slot's owner may be any of them, and its failure must show
+			return primaries
+		}
+		owners[owner] = true
+	}
+	return slices.DeleteFunc(primaries, func(p Server) bool { return !owners[p.Client] })
 }
 
 // deadNode reports whether err only says that one node of a cluster is down.

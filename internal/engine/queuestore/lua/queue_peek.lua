@@ -32,7 +32,9 @@ local function scheduled_ranges(q, tenant, key)
     local holder = redis.call('HGET', q.holders, tenant .. ',' .. key) or 'r'
     return { { '[' .. holder, '[' .. holder }, starting('w' .. tenant .. ',' .. key) }
   elseif tenant then -- under each mask that has a tenant
-    return { starting('r2' .. tenant), starting('r3' .. tenant), starting('r6' .. tenant), starting('r7' .. tenant), starting('w' .. tenant) }
+    return {
+      starting('r2' .. tenant), starting('r3' .. tenant), starting('r6' .. tenant), starting('r7' .. tenant), starting('w' .. tenant),
+    }
   end
   return { { '[r', '+' } }
 end
