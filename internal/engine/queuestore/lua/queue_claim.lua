@@ -1,5 +1,6 @@
 -- Takes back messages whose leases have expired, then leases the next that may start.
--- KEYS: a queue's, up to paused or all; then those of lib/failures.lua, or for a group the topic's groups; for a waiter, then the idle clients
+-- KEYS: a queue's, up to paused or all; then those of lib/failures.lua, or for a group the topic's groups;
+--       for a waiter, then the idle clients
 -- ARGV: settings, ticket, how many (0 only to look), how many the caller can start at once, its name if it will wait for that many
 -- Replies: now, milliseconds until there may be more, how many died, a verdict, the caller's role among the idle
 --          clients or "", what lib/lease.lua returns, then ids. The verdict is "leased", "paused", or "unlabelled"

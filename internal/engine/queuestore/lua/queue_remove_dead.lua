@@ -39,7 +39,8 @@ return function(keys, first, last, requeue, ...)
       kept = kept + 1
     elseif chosen then
       if requeue == '1' then -- outside its batch, which has counted it already
-        store({ q }, now(), { id, labels and string.gsub(labels, ',[^,]*$', line and ',*' .. int(now()) .. ';' or ',;') .. envelope or envelope })
+        local last_label = line and ',*' .. int(now()) .. ';' or ',;'
+        store({ q }, now(), { id, string.gsub(labels or '', ',[^,]*$', last_label) .. envelope })
       end
       if line then
         redis.call('ZREM', q.lines, newest_letter(line, entry))

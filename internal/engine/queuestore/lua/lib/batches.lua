@@ -19,7 +19,8 @@ local function save_batch(q, b)
   local ends = b.sealed and idle and plan_of(q, b.name).writes == 0
   b.deadline = ends and now() + b.keep or 0
   local counts = string.format(' %d %d %d %d %d %d %d', b.keep, b.total, b.done, b.dead, b.aborted, b.sealed and 1 or 0, b.deadline)
-  redis.call('HSET', q.batches, b.name, b.serial .. counts .. (b.was_aborted and ' aborted' or idle and not b.sealed and ' idle ' .. int(now()) or ''))
+  local note = b.was_aborted and ' aborted' or idle and not b.sealed and ' idle ' .. int(now()) or ''
+  redis.call('HSET', q.batches, b.name, b.serial .. counts .. note)
   if ends then
     local store = import('store')
     local announce = import('announce')

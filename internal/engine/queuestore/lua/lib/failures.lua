@@ -15,7 +15,8 @@ local function open_failures(q, keys, width)
       own_id = own_id .. '+'
     end
     local head = string.char(1, 0) .. string.format('%s %d %d ', attempts, #id, #reason) -- an envelope without headers
-    store({ { settings = q.settings, messages = messages, pending = pending, state = state } }, now(), { own_id, head .. id .. reason .. envelope })
+    local failures = { settings = q.settings, messages = messages, pending = pending, state = state }
+    store({ failures }, now(), { own_id, head .. id .. reason .. envelope })
     spend(8, #envelope)
   end
 end

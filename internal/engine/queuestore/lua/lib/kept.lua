@@ -22,14 +22,16 @@ local function add_kept(q, records, outcome, jobs)
     ids[i] = job.id
   end
   local messages, bytes = redis.call('HMGET', q.messages, unpack(ids)), 0
-  local full_at, labelled, state, size, head = is_full() and time or tonumber(get_record(q, 'f') or ''), nil, nil, nil, nil
+  local full_at = is_full() and time or tonumber(get_record(q, 'f') or '')
+  local labelled, size, head
   if is_full() then
     records[#records + 1] = { 'f', int(time), time + jobs[1].keep }
   end
   for i, job in ipairs(jobs) do
     local detail, message = job.detail or '', messages[i] or ''
     if job.state ~= labelled or (job.detail and #detail) ~= size then -- formatting is slow, and most neighbours are alike
-      labelled, state, size = job.state, string.match(job.state, '^[^#]*'), job.detail and #detail
+      labelled, size = job.state, job.detail and #detail
+      local state = string.match(job.state, '^[^#]*')
       state = full_at and string.gsub(state, ' %w+!?', '') or state
       local word = size == false and 'dropped' or outcome == 'done' and size and 'completed' or outcome
       head = string.format('%s %d %d %d ', word, time, #state, #detail) .. state

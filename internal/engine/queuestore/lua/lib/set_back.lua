@@ -20,7 +20,8 @@ local function keep_behind(q, m, members, at_least)
   if due > now() then
     local record, text = redis.call('HGET', q.messages, m.id), string.format('%012x', due)
     redis.call('HSET', q.messages, m.id, string.sub(record, 1, 12) .. text .. string.sub(record, 25))
-    return due, { id = m.id, mask = m.mask, turn = m.turn, line = m.line, priority = m.priority, position = text .. string.sub(m.position, 13) }
+    local position = text .. string.sub(m.position, 13)
+    return due, { id = m.id, mask = m.mask, turn = m.turn, line = m.line, priority = m.priority, position = position }
   end
   return 0, m
 end
