@@ -26,13 +26,14 @@ const spreadBacklog = 96_000
 
 func partitionProbes() []probe {
 	return []probe{
-		onPrimaries("3 primaries", 3, slices.Concat(shareLines, costLines, idleLines)),
+		onPrimaries("3 primaries", 3, slices.Concat(shareLines, costLines)),
 		onPrimaries("6 primaries", 6, shareLines),
+		onPrimaries("Idle on 3 primaries", 3, idleLines),
 	}
 }
 
 func migrationProbes() []probe {
-	names := []string{"time", "longest script"}
+	names := []string{"time", "Redis CPU for each", "longest script"}
 	return []probe{
 		grows("migrate 1,000,000 map entries to 16 partitions", 1_000_000, migrating(fillMap), names...),
 		grows("migrate 1,000,000 messages with keys to 16 partitions", 1_000_000, migrating(func(c *runtime.Client, n int) {
@@ -136,7 +137,7 @@ var costLines = []line{
 }
 
 func idleWith(partitions int) line {
-	return line{fmt.Sprintf("an idle consumer of %d partitions: round trips a second to each primary, and Redis CPU in all", partitions), func(at site) string {
+	return line{fmt.Sprintf("a consumer of %d partitions: round trips a second to each primary, those with claims, and the CPU of all primaries", partitions), func(at site) string {
 		return turn(at, func(r *run) string {
 			const span = 6 * time.Second
 			rdb := r.client(1)
@@ -147,12 +148,13 @@ func idleWith(partitions int) line {
 				stopped <- q.Consume(running, func(context.Context, *queue.Delivery[[]byte]) error { return nil })
 			}()
 			time.Sleep(1500 * time.Millisecond)
-			before, scripts := trips.Load(), at.stat("commandstats", `cmdstat_evalsha:calls=\d+,usec=`)
+			all, claiming, cpu := trips.all.Load(), trips.scripts.Load(), at.cpu()
 			time.Sleep(span)
-			made, scripts := trips.Load()-before, at.stat("commandstats", `cmdstat_evalsha:calls=\d+,usec=`)-scripts
+			all, claiming, cpu = trips.all.Load()-all, trips.scripts.Load()-claiming, at.cpu()-cpu
 			stop()
 			check(<-stopped)
-			return fmt.Sprintf("%.1f, and %.1f ms a second", float64(made)/span.Seconds()/float64(len(at.admins)), scripts/1000/span.Seconds())
+			each := span.Seconds() * float64(len(at.admins))
+			return fmt.Sprintf("%.1f, %.1f and %.0f ms a second", float64(all)/each, float64(claiming)/each, cpu.Seconds()*1000/span.Seconds())
 		})
 	}}
 }
@@ -160,7 +162,7 @@ func idleWith(partitions int) line {
 var idleLines = []line{idleWith(16), idleWith(256)}
 
 func fillMap(c *runtime.Client, n int) {
-	m := collection.NewMap[int](c, runtime.Name{Object: "Spread"}, collection.Config[string]{})
+	m := collection.NewMap[int](c, runtime.Name{Object: "Entries"}, collection.Config[string]{})
 	for first := 0; first < n; first += 10_000 {
 		entries := map[int]string{}
 		for i := first; i < first+10_000; i++ {
@@ -173,20 +175,26 @@ func fillMap(c *runtime.Client, n int) {
 // migrating leaves out the seconds for which migrate watches for writes.
 func migrating(fill func(c *runtime.Client, n int)) func(*run, int) []string {
 	layout := func(options string) migrate.Layout {
-		text := "version: 1\nmaps: {Spread: {key: int, value: string" + options + "}}\nqueues: {Spread: {value: Own, order_by: key" + options + "}}"
+		text := "version: 1\nmaps: {Entries: {key: int, value: string" + options + "}}\nqueues: {Spread: {value: Own, order_by: key" + options + "}}"
 		return migrate.Layout{Schema: model.Of(must(schema.Parse("rgen.yaml", []byte(text)))), Prefix: "rgen"}
 	}
 	return func(r *run, n int) []string {
 		fill(r.runtime(), n)
 		m := startMeter()
 		must(migrate.Run(ctx, migrate.Config{Redis: oncall.Borrow(r.client(1)), From: layout(""), To: layout(", partitions: 16")}))
-		took := time.Since(m.began)
-		return []string{fmt.Sprintf("%.1f s", took.Seconds()), scriptTime(m.result(int64(n)).longest)}
+		took, cost := time.Since(m.began), m.result(int64(n))
+		return []string{fmt.Sprintf("%.1f s", took.Seconds()), fmt.Sprintf("%.1f µs", cost.redisCPU), scriptTime(cost.longest)}
 	}
 }
 
 // trips counts the round trips of a cluster client to its nodes.
-type trips struct{ atomic.Int64 }
+type trips struct{ all, scripts atomic.Int64 }
+
+func (t *trips) count(cmds ...redis.Cmder) {
+	if t.all.Add(1); slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool { return cmd.Name() == "evalsha" }) {
+		t.scripts.Add(1)
+	}
+}
 
 func countTrips(rdb redis.UniversalClient) *trips {
 	t := new(trips)
@@ -198,14 +206,14 @@ func (*trips) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (t *trips) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		t.Add(1)
+		t.count(cmd)
 		return next(ctx, cmd)
 	}
 }
 
 func (t *trips) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		t.Add(1)
+		t.count(cmds...)
 		return next(ctx, cmds)
 	}
 }
