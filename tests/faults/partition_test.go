@@ -134,6 +134,10 @@ func TestAPrimaryThatIsDownHoldsUpOnlyItsOwnPartitions(t *testing.T) {
 		}
 	}
 	down.Pause()
+	for range 8 {
+		d, _, err := b.transfers.Poll(patient(t))
+		check(must(d, err).Release(ctx))
+	}
 	running, stop := context.WithCancel(ctx)
 	consumer := s.steady().bank()
 	consumed := background(func() (bool, error) { return true, consumer.transfers.Consume(running, consumer.book) })

@@ -66,8 +66,8 @@ func (p *poll) claim(ctx context.Context, q *queuestore.Queue) error {
 	}
 }
 
-// promising yields the stored queue whose turn it is. It then looks at all others at once, and yields those
-// that have a message. With messages in hand it does not wait long for a primary that may be down.
+// promising yields the stored queues that have a message. It looks first at one partition, and then at all others at
+// once. It does not wait long for a primary that may be down, unless no other has a message.
 func (p *poll) promising(ctx context.Context, q *queuestore.Queue) iter.Seq2[*queuestore.Queue, error] {
 	type look struct {
 		at    *queuestore.Queue
@@ -75,31 +75,38 @@ func (p *poll) promising(ctx context.Context, q *queuestore.Queue) iter.Seq2[*qu
 		err   error
 	}
 	return func(yield func(*queuestore.Queue, error) bool) {
-		first := q.Partition(q.Turn())
-		if !yield(first, nil) || !q.Spread() {
+		if !q.Spread() {
+			yield(q, nil)
 			return
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		looks := make(chan look, q.Object.Partitions)
-		for _, other := range q.Partitions() {
-			if other != first {
+		n, first, asked := q.Object.Partitions, q.Turn(), 0
+		looks := make(chan look, n)
+		ask := func(upTo int) {
+			for ; asked < upTo; asked++ {
+				at := q.Partition((first + asked) % n)
 				go func() {
-					reply, _, err := (&claimer{queue: other}).send(ctx, 0)
-					looks <- look{other, reply, err}
+					reply, _, err := (&claimer{queue: at}).send(ctx, 0)
+					looks <- look{at, reply, err}
 				}()
 			}
 		}
-		for range q.Object.Partitions - 1 {
+		ask(1)
+		for answered := 0; answered < n; ask(n) {
 			var patience <-chan time.Time
-			if len(p.leases) > 0 {
+			if asked < n {
+				patience = time.After(lateAfter)
+			} else if len(p.leases) > 0 {
 				patience = time.After(queuestore.StaleAfter)
 			}
 			select {
 			case <-patience:
-				return
+				if asked == n {
+					return
+				}
 			case l := <-looks:
-				if l.reply.Again == 0 && !yield(l.at, l.err) {
+				if answered++; l.reply.Again == 0 && !yield(l.at, l.err) {
 					return
 				}
 			}

@@ -36,6 +36,6 @@ func (c *comparer) partitions(old, now *model.Object) {
 		c.breaks(now.Where(option), it, "messages now go to partitions by %s, and those that wait were stored by %s; drain the queue first, or add partitions in a later change",
 			routingOf(now), routingOf(old))
 	case option != "" && old.Spread() == 0:
-		c.note(now.Where("partitions"), it, "with partitions a given id, and dedupe, count only among the messages that agree in %s", routingOf(now))
+		c.note(now.Where("partitions"), it, "with partitions a given id, and dedupe, are sure to count only among the messages that agree in %s; keep ids unique in the whole queue", routingOf(now))
 	}
 }

@@ -65,9 +65,12 @@ func (c *copier) pop(part string) []stored {
 // width is the number of the instance's new main keys.
 func (c *copier) width() int { return max(c.in.to.spread, 1) }
 
-// members sorts a map or a set. A map's index must not expire before its entries, which would then last.
+// members sorts a map or a set.
 func (c *copier) members() {
 	ends := lastEnd(c.parts[""])
+	if c.in.kind == keyspace.Map {
+		ends = c.mapEnd()
+	}
 	for _, part := range []string{"", "expiry"} {
 		sources := c.pop(part)
 		out := c.output(part, ends)
@@ -78,7 +81,33 @@ func (c *copier) members() {
 		}
 		out.close()
 	}
-	c.broadcast("deadline", slices.Max)
+}
+
+// mapEnd copies a map's deadline, and returns when all its entries have ended, or 0. See instance.persists.
+func (c *copier) mapEnd() (ends int64) {
+	for _, s := range c.pop("deadline") {
+		if get := redis.NewStringCmd(c.ctx, "get", s.key); c.read(s, get) {
+			ends = max(ends, script.Int(get.Val()))
+		}
+	}
+	if out := c.output("deadline", ends); ends > 0 {
+		for i := range c.width() {
+			out.write(i, "SET", 0, []any{ends})
+		}
+	}
+	var lasting, last int64
+	for _, s := range c.parts[""] {
+		lasting += s.size
+	}
+	for _, s := range c.parts["expiry"] {
+		if top := redis.NewZSliceCmd(c.ctx, "zrange", s.key, -1, -1, "withscores"); c.read(s, top) && len(top.Val()) > 0 {
+			lasting, last = lasting-s.size, max(last, int64(top.Val()[0].Score))
+		}
+	}
+	if lasting == 0 && (ends == 0 || last < ends) {
+		return last
+	}
+	return ends
 }
 
 // lastEnd returns when a key that gets the contents of several expires, or 0.

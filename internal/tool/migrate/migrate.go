@@ -147,6 +147,9 @@ func (r *run) migrate(ctx context.Context) (left []string, _ error) {
 	}
 	for _, in := range all {
 		in.dropShared()
+		if len(in.taken) > 0 {
+			return nil, fmt.Errorf("%s: some of its keys were missed; run it again", in.label)
+		}
 	}
 	return leftIn(all), nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/internal/tool/oncall"
+	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
@@ -132,7 +134,11 @@ func TestEveryKindSurvivesMovesThatAreKilled(t *testing.T) {
 
 func TestEveryKindMovesOnACluster(t *testing.T) {
 	t.Parallel()
-	moveEveryKind(t, redistest.StartCluster(t), 4, further[:2]...)
+	top := redistest.StartCluster(t)
+	moving := top.BeginMigration("any")
+	refused(t, Config{Redis: oncall.Borrow(redistest.Direct(t, top)), From: plain, To: spread}, "slots of the Cluster are moving")
+	moving.Finish()
+	moveEveryKind(t, top, 4, further[:2]...)
 }
 
 func TestSoakMovesThatAreKilled(t *testing.T) {
@@ -228,8 +234,43 @@ func TestMessagesThatWouldBeLostOrMisplacedAreRefused(t *testing.T) {
 		must.Get(w.hooks.Offer(ctx, hookOf(n), queue.Ensure("shared")))
 	}
 	refused(t, Config{Redis: oncall.Borrow(rdb), From: spread, To: plain}, `use the id "shared"`)
+	for must.Get(w.hooks.Abort(ctx, "shared")) {
+		continue
+	}
+	refused(t, Config{Redis: oncall.Borrow(rdb), From: spread, To: plain}, `use the id "shared"`) // their ends are kept
 
 	unlabelled := layout("older", "", "")
 	must.Do(rdb.HSet(ctx, "older:v1:queue:{Hooks:id=7}", "early", strings.Repeat("0", recordHead)+"\x01\x00").Err())
 	refused(t, Config{Redis: oncall.Borrow(rdb), From: unlabelled, To: layout("older", "partitions: 2", "")}, "stored before fair_by")
+}
+
+func TestALateWriteStrandsNoOtherPartition(t *testing.T) {
+	t.Parallel()
+	rdb, ctx := redistest.Start(t).Client(t), t.Context()
+	old := open(t, rdb, spread)
+	must.Get(old.set.AddAll(ctx, upTo(40)...))
+	params := []keyspace.Param{{Name: "id", Value: "7"}}
+	name := keyspace.Name{Object: "Set", Slot: "s", Partitions: 4, Params: params}
+	at := keyspace.PartitionOf("1", 4)
+	written := name.Keys("old", keyspace.Set)[at]
+	must.Do(rdb.Set(ctx, name.Key("old", heldKind+keyspace.Set)+"/"+markerPart, taking+" 0 old:v1:set:{Set:id=7}", 0).Err())
+	must.Do(rdb.Rename(ctx, written, name.Keys("old", heldKind+keyspace.Set)[at]).Err())
+	must.Get(old.set.Add(ctx, 1))
+
+	same(t, must.Get(Run(ctx, Config{Redis: oncall.Borrow(rdb), From: spread, To: plain})).Left, []string{written})
+	if n := must.Get(open(t, rdb, plain).set.Len(ctx)); n != 40 {
+		t.Errorf("%d of 40 members have moved", n)
+	}
+}
+
+func TestAMapWhoseEntriesAllEndStillExpires(t *testing.T) {
+	t.Parallel()
+	rdb, ctx := redistest.Start(t).Client(t), t.Context()
+	must.Do(open(t, rdb, spread).entries.Put(ctx, 1, "one", collection.TTL(time.Hour)))
+	must.Get(Run(ctx, Config{Redis: oncall.Borrow(rdb), From: spread, To: plain}))
+	for _, key := range []string{"old:v1:map:{Map:id=7}", "old:v1:map:{Map:id=7}/expiry"} {
+		if left := must.Get(rdb.PTTL(ctx, key).Result()); left.Round(time.Hour) != time.Hour {
+			t.Errorf("%s expires in %v", key, left)
+		}
+	}
 }

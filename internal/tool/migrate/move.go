@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
 // The stages of an instance.
@@ -52,6 +52,10 @@ func (in *instance) items() (n int64) {
 // destination is what a marker says of where its instance is going.
 func (in *instance) destination() string { return fmt.Sprint(in.to.spread, " ", in.to.main) }
 
+// persists reports whether the keys lose their TTLs when they are taken. If the index of a map expired half-way,
+// the entries that had been copied beside lasting ones would last too. The keys' contents still have the times.
+func (in *instance) persists() bool { return in.kind == keyspace.Map && in.reroutes() }
+
 // bySlot returns keys in groups that one script can take. The keys of an instance differ in slot only by partition.
 func bySlot(keys map[place]stored) (groups [][]stored) {
 	partitions := map[int][]stored{}
@@ -59,6 +63,8 @@ func bySlot(keys map[place]stored) (groups [][]stored) {
 		partitions[at.partition] = append(partitions[at.partition], s)
 	}
 	for _, some := range partitions {
+		isJournal := func(s stored) int { return strings.Count(s.part, "run:") }
+		slices.SortFunc(some, func(a, b stored) int { return isJournal(a) - isJournal(b) }) // so that a queue's own keys go together
 		groups = slices.AppendSeq(groups, slices.Chunk(some, keysAtOnce))
 	}
 	return groups
@@ -85,10 +91,17 @@ func (r *run) prepare(ctx context.Context, in *instance) error {
 		}
 	}
 	in.sources = in.taken
-	rewritten := slices.ContainsFunc(slices.Collect(maps.Keys(in.old)), func(at place) bool { return in.taken[at].key != "" })
-	if in.stage == "" && !in.arrived || in.stage == taking && !rewritten {
-		maps.Copy(in.sources, in.old)
-		clear(in.old)
+	if in.stage == "" && !in.arrived || in.stage == taking {
+		rewritten := map[int]bool{} // the partitions that were written after they had been taken
+		for at := range in.old {
+			rewritten[at.partition] = rewritten[at.partition] || in.taken[at].key != ""
+		}
+		for at, s := range in.old {
+			if !rewritten[at.partition] {
+				in.sources[at] = s
+				delete(in.old, at)
+			}
+		}
 	}
 	in.dropShared()
 	in.moves = in.marked || len(in.sources) > 0
@@ -164,13 +177,17 @@ func (r *run) move(ctx context.Context, in *instance) error {
 
 // take renames the sources, and describes them again, as they may have changed until then.
 func (r *run) take(ctx context.Context, in *instance) error {
+	persist := 0
+	if in.persists() {
+		persist = 1
+	}
 	for _, group := range bySlot(in.sources) {
 		var pairs []string
 		for _, s := range group {
 			held := in.held.key(s.place)
 			pairs, in.sources[s.place] = append(pairs, s.key, held), stored{key: held, place: s.place}
 		}
-		if _, err := r.send(ctx, takeOp, pairs); err != nil {
+		if _, err := r.send(ctx, takeOp, pairs, persist); err != nil {
 			return err
 		}
 	}

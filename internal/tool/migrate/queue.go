@@ -81,6 +81,12 @@ func (c *copier) routeLine(line string) int {
 	return keyspace.PartitionOfShort(key, c.width())
 }
 
+// byField reports whether the queue has a field that routes its messages.
+func (c *copier) byField() bool {
+	option, _ := c.in.is.Routing()
+	return option != ""
+}
+
 func unescaped(text string) string {
 	plain, _ := url.QueryUnescape(text) // only keyspace.Escape has written it
 	return plain
@@ -99,7 +105,7 @@ func (c *copier) queues() {
 	for main := range mains {
 		(&sorter{copier: c, main: main}).sort()
 		for _, inner := range []string{keyspace.QueueEnded, keyspace.QueueReplies, keyspace.QueueFailures} {
-			(&sorter{copier: c, main: below(main, inner), inner: true}).sort()
+			(&sorter{copier: c, main: below(main, inner), inner: inner}).sort()
 		}
 	}
 }
@@ -116,7 +122,7 @@ type oldName struct {
 type sorter struct {
 	*copier
 	main  string // its part
-	inner bool   // its messages have no labels that route them
+	inner string // which inner queue it is, if any; the messages of those have no labels that route them
 
 	live, ended map[oldName]int    // the new partitions of messages, by id
 	letters     map[oldName]string // the entries that have got other ids
@@ -183,8 +189,11 @@ func (q *sorter) messages() {
 	ids, used := claims{}, map[int]bool{}
 	q.copy("", func(out *output, s stored, id, record string) {
 		route := q.routeWaiting
-		if q.inner {
+		if q.inner != "" {
 			route = q.route
+		}
+		if q.inner == keyspace.QueueReplies && q.byField() && q.width() > 1 { // it must stay beside its job, or that could run again
+			q.fail(fmt.Errorf("the end of the job %q has not reached its workflow; let the workers run until it has", id))
 		}
 		i := route(id, labelsIn(record))
 		ids.add(q, s, id, i)
@@ -263,10 +272,17 @@ func (q *sorter) records() {
 	for _, s := range q.pop(below(q.main, "expiry")) {
 		q.count(int(s.size))
 	}
+	kept := claims{}
 	index := q.output(below(q.main, "expiry"), lastEnd(q.parts[below(q.main, "records")]))
 	q.copy("records", func(out *output, s stored, field, value string) {
 		deadline, _ := strconv.ParseInt(value[:min(deadlineSize, len(value))], 16, 64)
+		if deadline <= s.now {
+			return
+		}
 		for _, i := range q.routeRecord(s, field, value) {
+			if field[0] == 'j' {
+				kept.add(q, s, field[1:], i)
+			}
 			out.put(i, s.kind, field, value)
 			index.put(i, "zset", field, strconv.FormatInt(deadline, 10))
 		}
@@ -285,7 +301,7 @@ func (q *sorter) routeRecord(s stored, field, value string) (partitions []int) {
 	case 't', 'k':
 		return []int{q.routeLine(name)}
 	case 'd':
-		if option, _ := q.in.is.Routing(); q.inner || option == "" && q.in.is.Settings["batches"].Value != true {
+		if q.inner != "" && q.inner != keyspace.QueueReplies || !q.byField() && (q.inner != "" || q.in.is.Settings["batches"].Value != true) {
 			return []int{keyspace.PartitionOf(name, q.width())}
 		}
 		// Its tenant, key or batch is not stored. So it is taken in each partition that those of its old one go to.

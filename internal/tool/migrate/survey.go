@@ -3,14 +3,18 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/tool/breaking"
 	"github.com/rgen/rgen/internal/tool/model"
+	"github.com/rgen/rgen/internal/tool/oncall"
 )
 
 const (
@@ -136,6 +140,10 @@ func (r *run) survey(ctx context.Context) ([]*instance, error) {
 	if err != nil {
 		return nil, err
 	}
+	before, err := slotsOf(ctx, primaries)
+	if err != nil {
+		return nil, err
+	}
 	found := map[objectID]*instance{} // by kind and label
 	for _, prefix := range slices.Compact([]string{r.From.Prefix, r.To.Prefix}) {
 		for _, node := range primaries {
@@ -148,9 +156,31 @@ func (r *run) survey(ctx context.Context) ([]*instance, error) {
 			}
 		}
 	}
+	if after, err := slotsOf(ctx, primaries); err != nil || after != before || strings.Contains(after, "[") {
+		return nil, cmp.Or(err, errResharding)
+	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *instance) int {
 		return cmp.Or(strings.Compare(a.path, b.path), strings.Compare(a.label, b.label))
 	}), nil
+}
+
+var errResharding = errors.New("slots of the Cluster are moving, so a search could miss keys; run it again once they have moved")
+
+// slotsOf returns what each primary says of its own slots, where one that is moving stands in brackets. A server
+// that is no Cluster's, or will not tell, says nothing.
+func slotsOf(ctx context.Context, primaries []oncall.Server) (slots string, _ error) {
+	for _, node := range primaries {
+		nodes, err := node.Client.ClusterNodes(ctx).Result()
+		if _, refused := errors.AsType[redis.Error](err); err != nil && !refused {
+			return "", err
+		}
+		for line := range strings.Lines(nodes) {
+			if fields := strings.Fields(line); len(fields) > 8 && strings.Contains(fields[2], "myself") {
+				slots += fmt.Sprintln(fields[0], strings.Join(fields[8:], " "))
+			}
+		}
+	}
+	return slots, nil
 }
 
 // sort adds a key to its instance, if it has one.
