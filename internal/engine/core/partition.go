@@ -59,7 +59,7 @@ type AcrossPartitions string
 func (why AcrossPartitions) Error() string {
 	return "a commit works in one partition, but " + string(why)
 }
-func (AcrossPartitions) Is(target error) bool { return target == script.ErrCrossSlot } //nolint:errorlint // errors.Is has unwrapped it
+func (AcrossPartitions) Is(target error) bool { return target == script.ErrCrossSlot }
 
 // inOnePartition returns the steps with those that float put in place. It refuses steps in different partitions
 // on every server, so that a program which passes its tests also runs on a Cluster.

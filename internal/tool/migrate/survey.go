@@ -148,8 +148,8 @@ func (r *run) survey(ctx context.Context) ([]*instance, error) {
 	for _, prefix := range slices.Compact([]string{r.From.Prefix, r.To.Prefix}) {
 		for _, node := range primaries {
 			keys := node.Client.Scan(ctx, 0, keyspace.Pattern(prefix, "*"), 1000).Iterator()
-			for keys.Next(ctx) {
-				r.sort(found, prefix, keys.Val())
+			for key := range keys.Vals(ctx) {
+				r.sort(found, prefix, key)
 			}
 			if err := keys.Err(); err != nil {
 				return nil, fmt.Errorf("searching %s for keys: %w", node.Address, err)
