@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"errors"
+	"html"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -59,7 +60,9 @@ func TestARunIsFollowedSignalledAbortedAndRequeued(t *testing.T) {
 		r.post(a, signal("a", "two"), "is not a valid int")
 		r.post(a, signal("a", "2"), `Sent Count to "a".`)
 		must(0, must(mail.Take(ctx)).Ack(ctx))
-		r.see(a, "Count signal done", "Tell jobs waiting", "1 of 2 Mail")
+		_, job, _ := strings.Cut(r.see(a, "Count signal done", "Tell jobs waiting", "1 of 2 Job in Mail"), `href="?item=Order`)
+		job, _, _ = strings.Cut(job, `"`)
+		r.see("item=Order"+html.UnescapeString(job), ".1 ready")
 		r.post(a, r.ask(a, do("abort", "a"), "runs its compensations"), `Aborted "a".`)
 		page := r.see(a, "a dead", "compensating", "Refund compensation failed", "<b>closed</b>")
 		r.expectStats(mail, queue.Stats{})

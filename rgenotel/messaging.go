@@ -39,7 +39,8 @@ var roles = map[string]role{
 	"Batch.Add": send, "Batch.AddAll": send,
 	"Take": receive, "Poll": receive, "PollN": receive,
 	"Handle": process,
-	"Ack":    settle, "Nack": settle, "Release": settle, "Complete": settle,
+	"Start":  send, "Suspend": settle, "End": settle, // of a workflow
+	"Ack": settle, "Nack": settle, "Release": settle, "Complete": settle,
 }
 
 func roleOf(op runtime.Operation) role {

@@ -15,7 +15,7 @@ const maxArmed = 256
 
 // undoing is what a pass knows of compensations. It is guarded by the pass's mu.
 //
-// A compensation is a closure, which only a pass that comes to it has. The journal notes each with the next checkpoint,
+// A compensation is a closure, which only a pass that comes to it has. The journal notes each before the next effect or suspension,
 // so that a pass which does not come to it cannot end the run as if it were compensated.
 type undoing struct {
 	reached   []compensation
@@ -57,7 +57,8 @@ func (s step) arm(a attempt) {
 	switch {
 	case e != nil:
 		p.unreached--
-	case p.skipped && p.unreached > 0:
+	case p.skipped:
+		p.bug = p.cutWith(fmt.Errorf("the run cannot be compensated: a new step comes before the OnFailure of %s, so rgen cannot tell whether the run had reached that", n))
 		return
 	default:
 		e = p.newEntry(n)
@@ -78,6 +79,21 @@ func (p *pass) addArmed(c *journal.Checkpoint) int {
 	return upTo
 }
 
+// journalArmed writes the compensations that the journal lacks, if there are any.
+func (p *pass) journalArmed() error {
+	for {
+		p.mu.Lock()
+		lacks := p.written < len(p.armed)
+		p.mu.Unlock()
+		if !lacks {
+			return nil
+		}
+		if err := p.write(new(journal.Checkpoint), nil, 0); err != nil {
+			return err
+		}
+	}
+}
+
 func (p *pass) saved(armed int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -86,15 +102,13 @@ func (p *pass) saved(armed int) {
 
 // passOver is the outcome of a step that has not ended, in a run that is stopping. That is where the function must
 // return. But a deploy may have added the step before a compensation that the run had reached without it. If the
-// step gives nothing, the function can go on as it did then.
+// step gives nothing, the function can go on as it did then. The caller holds mu, and has let other branches get on.
 func (p *pass) passOver(u use, e *entry) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if u.void && e.State == "" && p.unreached > 0 {
+	if u.void && e.State == "" && p.unreached > 0 && p.cut == nil {
 		p.skipped = true
 		return nil
 	}
-	return atOnce
+	return p.cutWith(errorOf(p.journal.Stop))
 }
 
 // compensate runs the compensations, unless one has to wait. Its error is for the queue.
@@ -105,7 +119,9 @@ func (p *pass) compensate() error {
 			return fmt.Errorf("the run cannot be compensated: its function no longer comes to the OnFailure of %s", n)
 		}
 	}
+	p.mu.Lock()
 	p.cut = errReturned
+	p.mu.Unlock()
 	for _, c := range slices.Backward(p.reached) {
 		if c.State == journal.Done {
 			continue

@@ -83,8 +83,17 @@ func (j VoidJob[V]) All(ctx context.Context, values []V) error {
 func callJobs[V any](ctx context.Context, r ref, values []V, read visitor) error {
 	p := r.pass
 	ended := func(e *entry) error {
-		if e.State == "" || e.Left > 0 || p.journal.Stop.State != "" && recalled(e.Entry) {
+		if e.State == "" || e.Left > 0 {
 			return errOpen
+		}
+		// A run that is stopping aborts its jobs, which is no failure to handle. So an earlier abort is noted as told.
+		if e.State != journal.Done && anyAborted(e.Entry) {
+			if p.journal.Stop.State != "" {
+				return errOpen
+			}
+			if err := p.save(new(journal.Checkpoint), e, journal.Done, e.Detail); err != nil {
+				return err
+			}
 		}
 		err := read(e)
 		if cause := e.JobFailure(); cause != nil && (err == nil || errors.Is(err, ErrFailed)) {
@@ -104,8 +113,7 @@ func callJobs[V any](ctx context.Context, r ref, values []V, read visitor) error
 	})
 }
 
-// recalled reports whether one of an entry's jobs was aborted. In a run that is stopping, that is no failure to handle.
-func recalled(e *journal.Entry) bool {
+func anyAborted(e *journal.Entry) bool {
 	for _, reply := range e.Replies {
 		if _, err := queuestore.ParseReply(reply); errors.Is(err, queue.ErrAborted) {
 			return true
@@ -187,7 +195,7 @@ func (p *pass) openJobs() (open []*journal.Entry) {
 	return open
 }
 
-// recall aborts the jobs of a run that is stopping, and reports whether it has to wait for their ends.
+// recall aborts the jobs that no step waits for any more, and reports whether it has to wait for their ends.
 func (p *pass) recall() bool {
 	open, caller := p.openJobs(), p.caller()
 	for _, e := range open {

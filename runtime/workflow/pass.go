@@ -20,6 +20,7 @@ import (
 
 const (
 	maxReasonSize = 4 << 10
+	maxRepeats    = 3 // of a pass in one delivery
 
 	// A pass that lasts this long listens for an abort. A shorter one hears of it from its checkpoints.
 	listenAfter = 100 * time.Millisecond
@@ -28,7 +29,10 @@ const (
 	snoozeAfter = 5 * time.Second // a run that needs a worker with another schema
 )
 
-var errReturned = errors.New("the run's function has returned")
+var (
+	errReturned = errors.New("the run's function has returned")
+	errRepeat   = errors.New("the pass is to be made again")
+)
 
 // pass is one call of a run's function, and then of any compensations.
 type pass struct {
@@ -38,14 +42,15 @@ type pass struct {
 	journal *journal.Journal // as it was read, and with what the pass has added
 	ctx     *watchdog.Context
 
-	mu      sync.Mutex
-	cut     error                 // why no step starts any more
-	later   wait                  // what ends the suspension; its due time is zero unless the run goes on later
-	bug     error                 // of the function, which the queue counts as a failed attempt
-	used    map[journal.Name]bool // by this pass
-	order   int                   // the highest of any entry
-	unseen  int                   // entries that the pass has not come to, other than compensations
-	flights                       // the steps that are under way
+	mu       sync.Mutex
+	cut      error                 // why no step starts any more
+	later    wait                  // what ends the suspension; its due time is zero unless the run goes on later
+	bug      error                 // of the function, which the queue counts as a failed attempt
+	used     map[journal.Name]bool // by this pass
+	order    int                   // the highest of any entry
+	unseen   int                   // entries that the pass has not come to, other than compensations
+	returned bool                  // the function has, so no branch that it has left behind changes the outcome
+	flights                        // the steps that are under way
 	undoing
 }
 
@@ -71,9 +76,20 @@ func reasonOf(err error) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxReasonSize)], "")
 }
 
-// pass handles one delivery of a run.
-func (d *definition) pass(ctx context.Context, l *consume.Lease, fn func(context.Context, Run) (string, error)) error {
-	p := &pass{definition: d, lease: l, ctx: watchdog.Bind(ctx), used: map[journal.Name]bool{}}
+// deliver handles one delivery of a run. That is one pass, unless a branch of the function has come too late for its step.
+func (d *definition) deliver(ctx context.Context, l *consume.Lease, fn func(context.Context, Run) (string, error)) error {
+	for patience, again := time.Duration(0), maxRepeats; ; again-- {
+		p := &pass{definition: d, lease: l, ctx: watchdog.Bind(ctx), used: map[journal.Name]bool{}}
+		p.patience = patience
+		if err := p.run(ctx, fn, again > 0); !errors.Is(err, errRepeat) {
+			return err
+		}
+		patience = 2*(patience+p.missedBy) + quietFor
+	}
+}
+
+func (p *pass) run(ctx context.Context, fn func(context.Context, Run) (string, error), mayRepeat bool) error {
+	l := p.lease
 	defer func() { p.ctx.Cancel(nil) }()
 	p.store = journal.Pass{Run: journal.Run{Queue: l.Queue(), ID: l.ID}, Ticket: l.Ticket()}
 	j, err := p.store.Read(ctx)
@@ -92,9 +108,17 @@ func (d *definition) pass(ctx context.Context, l *consume.Lease, fn func(context
 	switch {
 	case p.bug != nil:
 		return p.bug
+	case p.missedBy > 0 && mayRepeat && p.later.due != atOnce.due:
+		return errRepeat
 	case p.later.due != 0:
+		if p.missedBy > 0 {
+			_ = p.postpone(held(time.Minute, errors.New("a goroutine keeps coming to its step after the run is suspended")))
+		}
+		_ = p.journalArmed() // if that fails, the run goes on sooner
 		return p.suspend(ctx)
 	case j.Stop.State != "":
+	case err == nil && p.recall():
+		return p.suspend(ctx)
 	case err == nil:
 		return l.EndWith(ctx, "End", p.store.End(j, journal.Done, result), true)
 	case !p.fail(err):
@@ -158,7 +182,7 @@ func (p *pass) call(fn func(context.Context, Run) (string, error)) (_ string, er
 		if cause != nil && p.cut == nil && ctx.Err() == nil { // otherwise it may have used the zero result of a step that did not run
 			p.bug = panicked(cause)
 		}
-		p.cut = cmp.Or(p.cut, errReturned)
+		p.cut, p.returned = cmp.Or(p.cut, errReturned), true
 		if p.awaitLanding(); ctx.Err() != nil {
 			p.merge(atOnce)
 		}

@@ -79,7 +79,7 @@ func (s Step[R]) Commit(ctx context.Context, fn func(tx *runtime.Tx) R) (R, erro
 
 // Commit is described at Step.Commit.
 func (s VoidStep) Commit(ctx context.Context, fn func(tx *runtime.Tx)) error {
-	return s.forward(ctx, nil, s.committing(voidlyIn(fn)))
+	return s.forward(ctx, func(string) error { return nil }, s.committing(voidlyIn(fn)))
 }
 
 func voidly(fn func(context.Context) error) func(context.Context) (string, error) {
@@ -108,6 +108,7 @@ type attempt func(ctx context.Context, e *entry) error
 // stepFailure is the cause of a failure that no further attempt follows. It has yet to be stored.
 type stepFailure struct{ error }
 
+// forward visits a step. Read is nil for one that a run which is stopping may pass over.
 func (s step) forward(ctx context.Context, read func(stored string) error, a attempt) error {
 	p := s.pass
 	ended := func(e *entry) error {
@@ -145,6 +146,13 @@ func (p *pass) try(ctx context.Context, e *entry, a attempt) error {
 func (s step) doing(fn func(context.Context) (string, error)) attempt {
 	return func(ctx context.Context, e *entry) error {
 		p, config := s.pass, s.pass.steps[s.name]
+		if e.Kind == journal.Step {
+			if err := p.journalArmed(); err != nil {
+				return err
+			} else if p.ctx.Err() != nil {
+				return atOnce
+			}
+		}
 		result, err := p.observed(ctx, s.name, config, fn)
 		if err == nil {
 			e.Count++

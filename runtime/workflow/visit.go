@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	goruntime "runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/journal"
@@ -23,6 +26,12 @@ type flights struct {
 	parallel bool          // there have been two at once
 	landings int           // how many have ended
 	landed   chan struct{} // closed when the next ends; nil if nobody waits for that
+
+	// A goroutine that comes to a step after the suspension has swallowed that, or else is a branch that was too slow.
+	told      []string // the goroutines that have had ErrSuspended
+	suspended time.Time
+	missedBy  time.Duration // how late the last such branch was
+	patience  time.Duration // how much longer to linger, as one was late in the pass before
 }
 
 // inStep marks the context of a step's function with its pass.
@@ -32,7 +41,7 @@ type inStep struct{}
 type use struct {
 	journal.Name
 	room int  // that it takes in the journal
-	void bool // it gives only an error
+	void bool // it gives only an error, and is no Commit
 
 	signals []string // of which a wait receives one, whose room it then takes
 }
@@ -80,9 +89,7 @@ func (p *pass) visit(ctx context.Context, u use, ended, advance visitor) error {
 		switch err := ended(e); {
 		case !errors.Is(err, errOpen):
 			return err
-		case p.journal.Stop.State != "":
-			return p.passOver(u, e)
-		case p.ctx.Err() != nil || ctx.Err() != nil:
+		case p.journal.Stop.State != "" || p.ctx.Err() != nil || ctx.Err() != nil:
 			return atOnce
 		}
 		return advance(e)
@@ -96,9 +103,12 @@ func (p *pass) visit(ctx context.Context, u use, ended, advance visitor) error {
 	// A context that only the function has ended is its decision, and so must end the step in later passes too.
 	abandoned := ctx.Err() != nil && p.ctx.Err() == nil && p.cut == nil && w.why == ""
 	switch {
+	case p.returned:
+		defer p.mu.Unlock()
+		return p.cut
 	case p.journal.Stop.State != "" && w.why == "":
 		defer p.mu.Unlock()
-		return p.cutWith(errorOf(p.journal.Stop))
+		return p.passOver(u, e)
 	case abandoned:
 		p.depart()
 		p.mu.Unlock()
@@ -108,7 +118,17 @@ func (p *pass) visit(ctx context.Context, u use, ended, advance visitor) error {
 	if p.merge(w); errors.Is(context.Cause(p.ctx), ErrAborted) {
 		return p.cutWith(ErrAborted)
 	}
+	if p.told = append(p.told, goroutine()); p.cut == nil {
+		p.suspended = time.Now()
+	}
 	return p.cutWith(ErrSuspended)
+}
+
+// goroutine returns the number of the caller's, with which its stack trace begins.
+func goroutine() string {
+	var trace [32]byte
+	number, _, _ := strings.Cut(string(trace[:goruntime.Stack(trace[:], false)]), "[")
+	return number
 }
 
 var errOpen = errors.New("the entry has not ended")
@@ -121,6 +141,9 @@ func (p *pass) enter(ctx context.Context, u use) (*entry, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.cut != nil {
+		if !p.suspended.IsZero() && !p.returned && !slices.Contains(p.told, goroutine()) {
+			p.told, p.missedBy = append(p.told, goroutine()), time.Since(p.suspended)+1
+		}
 		return nil, p.cut
 	}
 	if ctx.Value(inStep{}) == p {
@@ -207,17 +230,22 @@ func (p *pass) awaitLanding() {
 }
 
 // linger holds back a step that is going to suspend the run, while other branches of the function get on. Entries that
-// the pass has not come to are a sign of such branches.
+// the pass has not come to are a sign of such branches. A run that is stopping needs no sign, as it must miss no OnFailure.
 func (p *pass) linger(ctx context.Context) {
 	for landings := -1; ; {
 		p.mu.Lock()
-		if p.cut != nil || p.active == 0 && (!p.parallel && p.unseen == 0 || landings == p.landings) {
+		stopping := !p.returned && p.journal.Stop.State != ""
+		if stopping {
+			ctx = p.ctx
+		}
+		alone := !p.parallel && p.unseen == 0 && p.patience == 0 && !stopping
+		if p.cut != nil || p.active == 0 && (alone || landings == p.landings) {
 			p.mu.Unlock()
 			return
 		}
 		var quiet <-chan time.Time
 		if landings = p.landings; p.active == 0 {
-			quiet = time.After(quietFor)
+			quiet = time.After(quietFor + p.patience)
 		}
 		landed := p.nextLanding()
 		p.mu.Unlock()

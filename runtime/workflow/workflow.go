@@ -167,7 +167,7 @@ func (w runs[I, S]) handle(on *worker.Worker, given bool, opts []worker.HandlerO
 		return err
 	}
 	handler := func(ctx context.Context, d *queue.Delivery[claimed[I]]) error {
-		return w.def.pass(ctx, d.Value.lease, func(ctx context.Context, run Run) (string, error) {
+		return w.def.deliver(ctx, d.Value.lease, func(ctx context.Context, run Run) (string, error) {
 			return fn(ctx, w.steps(run, d.Value.input))
 		})
 	}

@@ -84,14 +84,14 @@ func (j *Journal) statusOf(e *Entry) StepStatus {
 		s.Error = e.Detail
 	}
 	switch {
-	case e.State != Waiting:
-	case e.Kind == Sleep && j.Slept(e, cmp.Or(j.End.Time, j.Now)):
-		s.State, s.Time = Done, TimeOf(e.Due())
-	case e.Kind == Jobs && e.Left == 0:
+	case e.Kind == Jobs && e.Left == 0 && e.State != Failed:
 		s.State = Done
 		if err := e.JobFailure(); err != nil {
 			s.State, s.Error = Failed, err.Error()
 		}
+	case e.State != Waiting:
+	case e.Kind == Sleep && j.Slept(e, cmp.Or(j.End.Time, j.Now)):
+		s.State, s.Time = Done, TimeOf(e.Due())
 	case j.End.State != "" || j.Stop.State != "" && e.Kind != Jobs && e.Kind != Compensation:
 		s.State = Aborted
 	default:

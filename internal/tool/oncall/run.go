@@ -52,6 +52,7 @@ type RunStep struct {
 	Attempts int       `json:"attempts,omitzero"`
 	Error    string    `json:"error,omitzero"`
 	Jobs     *Progress `json:"jobs,omitzero"`
+	Job      string    `json:"job,omitzero"`    // the id of the first of those that is not done, or else of the first
 	Signal   string    `json:"signal,omitzero"` // that it has received, or those that it waits for
 	Value    *Value    `json:"value,omitzero"`  // its result, or that of the signal
 
@@ -115,7 +116,7 @@ func (h QueueHandle) withRuns(ctx context.Context, messages []Message, cutAt int
 			m.Result = storedValue(o.Result, s.End.Detail, s.End.Size)
 		}
 		if !brief {
-			h.addSteps(m.Run, s)
+			h.addSteps(m.Run, m.ID, s)
 		}
 	}
 	return nil
@@ -130,7 +131,16 @@ func storedValue(t *model.Type, stored string, size int) *Value {
 	return new(decodeStart(holding(t, codec), []byte(stored), size))
 }
 
-func (h QueueHandle) addSteps(r *Run, s journal.Status) {
+func firstNotDone(e *journal.Entry) int {
+	for i := range e.Count {
+		if _, err := queuestore.ParseReply(e.Replies[i]); err != nil && !errors.Is(err, queuestore.ErrNoResult) {
+			return i
+		}
+	}
+	return 0
+}
+
+func (h QueueHandle) addSteps(r *Run, id string, s journal.Status) {
 	o := h.Target.Object
 	signal := func(name, value string, size int) *Value {
 		return storedValue(cmp.Or(o.Signal(name), new(model.Field)).Type, value, size)
@@ -140,6 +150,9 @@ func (h QueueHandle) addSteps(r *Run, s journal.Status) {
 		declared := cmp.Or(o.Step(step.Name), new(model.Step))
 		switch waits := e.Kind == journal.Wait || e.Kind == journal.First; {
 		case e.Kind == journal.Jobs:
+			if e.Count > 0 {
+				step.Job = journal.Caller{Workflow: h.queue.Label(), ID: id, Serial: s.Serial}.JobID(e.Entry, firstNotDone(e.Entry))
+			}
 			if step.Jobs = (&Progress{e.Count - e.Left, e.Count}); declared.Queue != nil {
 				step.Queue = &Target{Object: declared.Queue}
 			}

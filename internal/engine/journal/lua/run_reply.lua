@@ -13,8 +13,9 @@ return function(keys, settings, id, serial, ...)
   redis.call('HLEN', q.messages)
   redis.call('ZCARD', q.pending)
   for i = 1, #items, 2 do
+    -- Without its counter, as after a failover that lost a write, each reply resumes the run.
     local left = 'l' .. string.match(items[i], '^%d+')
-    if redis.call('HSETNX', journal, 'j' .. items[i], items[i + 1]) == 1 and redis.call('HINCRBY', journal, left, '-1') == 0 then
+    if redis.call('HSETNX', journal, 'j' .. items[i], items[i + 1]) == 1 and redis.call('HINCRBY', journal, left, '-1') <= 0 then
       redis.call('HINCRBY', journal, 'n', '1')
       resume(q, id)
     end

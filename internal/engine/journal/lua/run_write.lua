@@ -36,6 +36,6 @@ return function(keys, ticket, id, mode, growth, ...)
       end
     end
     redis.call('HSET', journal, unpack(fields))
-    spend(#changes / 3, #changes[#changes])
+    spend(#changes / 3, #(changes[#changes] or ''))
   end
 end
