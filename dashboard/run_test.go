@@ -62,7 +62,7 @@ func TestARunIsFollowedSignalledAbortedAndRequeued(t *testing.T) {
 		must(0, must(mail.Take(ctx)).Ack(ctx))
 		_, job, _ := strings.Cut(r.see(a, "Count signal done", "Tell jobs waiting", "1 of 2 Job in Mail"), `href="?item=Order`)
 		job, _, _ = strings.Cut(job, `"`)
-		r.see("item=Order"+html.UnescapeString(job), ".1 ready")
+		r.see("item=Order"+html.UnescapeString(job), "/3.1", "ready")
 		r.post(a, r.ask(a, do("abort", "a"), "runs its compensations"), `Aborted "a".`)
 		page := r.see(a, "a dead", "compensating", "Refund compensation failed", "<b>closed</b>")
 		r.expectStats(mail, queue.Stats{})
