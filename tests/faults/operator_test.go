@@ -150,6 +150,7 @@ var operations = map[string]func(t *testing.T, again func() bool){
 	"a replica restarts":              restartReplica,
 	"a replica lags":                  lagReplica,
 	"the endpoint moves":              moveEndpoint,
+	"the old primary is not demoted":  moveEndpointOnly,
 }
 
 func TestOperatorsLoseNothing(t *testing.T) {
@@ -248,6 +249,22 @@ func moveEndpoint(t *testing.T, _ func() bool) {
 		check(next.Client(t).Do(ctx, "replicaof", "no", "one").Err())
 		demote(t, old)
 		check(old.Client(t).Do(ctx, "client", "kill", "type", "pubsub").Err()) // or each hand-off would take a second
+	})
+}
+
+// Connections that are busy when the client checks the address still lead to a server that takes writes.
+func moveEndpointOnly(t *testing.T, _ func() bool) {
+	old := redistest.Start(t)
+	next := old.AddReplicas(1)[0]
+	l := newLedger(t, old)
+	l.during(func() {
+		l.outlast(func() {
+			for _, c := range l.clients {
+				c.proxy.Move(old.Addr(), next.Addr())
+			}
+			check(next.Client(t).Do(ctx, "replicaof", "no", "one").Err())
+			check(old.Client(t).Do(ctx, "client", "kill", "type", "pubsub").Err())
+		})
 	})
 }
 

@@ -298,10 +298,15 @@ func TestLeaseOutlivesSilentConnections(t *testing.T) {
 
 // With idle connections to spare, nothing makes go-redis ask the Sentinels again.
 func TestClientThatMissesTheSwitchAsksBeforeItGivesUpAReplica(t *testing.T) {
+	t.Parallel()
+	run(t, "Sentinel answers", func(t *testing.T) { missSwitch(t, 0) })
+	run(t, "Sentinel hangs", func(t *testing.T) { missSwitch(t, 1) })
+}
+
+func missSwitch(t *testing.T, silences int) {
 	parallel(t)
-	defer report(t)
 	top := redistest.StartSentinel(t, redistest.WithReplicas(1))
-	rdb, proxy := redistest.Connect(t, top, roomyPool)
+	rdb, proxy := redistest.Connect(t, top, roomyPool, func(o *redis.UniversalOptions) { o.ReadTimeout = 2100 * time.Millisecond })
 	for range 10 {
 		proxy.Fail(redistest.Named("subscribe"), "ERR not heard")
 	}
@@ -310,6 +315,9 @@ func TestClientThatMissesTheSwitchAsksBeforeItGivesUpAReplica(t *testing.T) {
 	must(c.Counter.Next(ctx))
 	fillPools(rdb, 5)
 	top.Switchover()
+	for range silences {
+		proxy.StallRequest(redistest.Named("sentinel"))
+	}
 	equal(t, "the id", must(c.Counter.Next(ctx)), 2)
 	equal(t, "the count on the new primary", must(s.direct().Counter.Get(ctx)), 2)
 }

@@ -234,7 +234,9 @@ func TestIdleWaitCostsAboutOneCommandASecond(t *testing.T) {
 		if strings.HasSuffix(t.Name(), "quorum") {
 			servers = 3
 		}
-		began, sent := time.Now(), c.proxy.Count(redistest.Work)
+		// Where there is a replica, a WAIT shares the round trip of each look.
+		looks := func(c redistest.Command) bool { return redistest.Work(c) && c.Name() != "wait" }
+		began, sent := time.Now(), c.proxy.Count(looks)
 		time.Sleep(3 * fallback)
 		// The extra three are for the looks that follow a subscription which was slow to begin.
 		if n, took := sent(), time.Since(began); n > servers*(int(took.Seconds())+1+3) {

@@ -10,6 +10,9 @@ const (
 	marks      = "+?!>"
 )
 
+// duplicate is the refusal that tells a caller that its earlier write is stored. It needs confirming as that write did.
+const duplicate = "duplicate"
+
 // deliver gives each call its part of the reply. Calls that succeeded get unconfirmed as their error.
 func (s *Sender) deliver(f *frame, unconfirmed error) {
 	if f.op == nil {
@@ -43,6 +46,8 @@ func (s *Sender) deliver(f *frame, unconfirmed error) {
 			}
 		case reply.mark == markError:
 			s.finish(c, "", f.located(scriptError(reply.text)))
+		case unconfirmed != nil && (reply.text == duplicate || len(c.steps) > 0 && strings.HasSuffix(reply.text, " "+duplicate)):
+			s.finish(c, "", unconfirmed)
 		case len(c.steps) > 0:
 			step, reason, _ := strings.Cut(reply.text, " ")
 			s.finish(c, "", &StepRefusal{int(Int(step)), Refusal(reason)})

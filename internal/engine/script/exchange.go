@@ -72,7 +72,7 @@ func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
 		writes, err := f.request.sequence.end(), f.request.err()
 		var unconfirmed error
 		if err == nil {
-			err = s.testimony(f.request.witness)
+			err = s.testimony(f)
 		}
 		if err == nil && f.calls[0].writes() {
 			unconfirmed, err = confirmed.unconfirmed, confirmed.lost
@@ -139,12 +139,12 @@ func (s *Sender) compose(n *node, frames []*frame) (w wait) {
 		switch {
 		case replicas > 0 && f.calls[0].writes():
 			if w.IntCmd == nil {
-				w = s.newWait(replicas)
+				w = s.newWait(n, replicas)
 			}
 		case doubt && (f.op == nil || !f.op.recorded()): // a record is a write, which a replica refuses
 			// One witness speaks for its connection, but a proxy or a cluster client has several.
-			if last.Cmder == nil || f.split && n == s.home {
-				last = s.newWitness(f.slot)
+			if last.Cmder == nil || last.kind < f.leastWitness || f.split && n == s.home {
+				last = s.newWitness(f)
 				f.request.leads = last.Cmder != nil
 			}
 			f.request.witness = last
@@ -172,6 +172,9 @@ func (s *Sender) roundTrip(server redis.UniversalClient, frames []*frame, w wait
 	}
 	if w.IntCmd != nil {
 		_ = pipe.Process(ctx, w.IntCmd)
+	}
+	if w.server != nil {
+		_ = pipe.Process(ctx, w.server)
 	}
 	_, err = pipe.Exec(ctx)
 	return err

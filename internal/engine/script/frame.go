@@ -32,6 +32,8 @@ type frame struct {
 
 // history is what a frame passes on to those that are rebuilt from its calls.
 type history struct {
+	leastWitness int32 // the kinds before it have proved nothing
+
 	attempts   int
 	closed     int  // attempts in a row that met a closed client
 	resent     bool // a lost reply has had its resend

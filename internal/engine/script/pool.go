@@ -44,20 +44,28 @@ func (s *Sender) suspect(n *node, err error, began time.Time) {
 	if demoted {
 		n.company.Store(accompanied)
 	}
-	if demoted || !isReply(err) {
+	if demoted || !isReply(err) && !errors.Is(err, errNewWitness) {
 		n.interrupts.Store(true)
+		if n.company.Load() == accompanied { // a failover may be why, so writes wait for the facts again
+			n.known.Store(false)
+		}
 	}
 	if demoted && s.cluster == nil || isTimeout(err) {
 		s.dropIdle(n, began)
 	}
 }
 
-// dropIdle closes the idle connections in both of go-redis's pools, unless that was done since began.
+// dropIdle is closeIdle, unless that was done since began.
 func (s *Sender) dropIdle(n *node, began time.Time) {
 	now, last := time.Now(), n.dropped.Load()
 	if last != nil && (last.After(began) || now.Sub(*last) < dropAtMostEvery) || !n.dropped.CompareAndSwap(last, &now) {
 		return
 	}
+	s.closeIdle(n)
+}
+
+// closeIdle closes the idle connections in both of go-redis's pools.
+func (s *Sender) closeIdle(n *node) {
 	var err error
 	defer recoverHook(&err) // a mock may lack the method
 	rdb := s.clientOf(n)

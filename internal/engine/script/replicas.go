@@ -1,7 +1,7 @@
 package script
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"log/slog"
 	"strconv"
@@ -29,7 +29,8 @@ const (
 // fewer have confirmed for holdFor and the primary is still the primary.
 type replicas struct {
 	count   atomic.Int32
-	refused atomic.Bool // the server does not allow WAIT
+	refused atomic.Bool               // the server does not allow WAIT
+	failing atomic.Pointer[time.Time] // since when WAIT has had only errors that are not known as refusals
 
 	mu      sync.Mutex
 	short   *shortage // nil while all confirm
@@ -43,6 +44,11 @@ type shortage struct {
 	fewest      int
 	checking    bool
 	checked     time.Time // when the primary was found to be still named as such
+
+	// Behind a plain address, servers are told apart by their run_id.
+	server string // the first that fell short
+	named  string // the one that a new connection reached, at the last check
+	moved  bool   // more than one has fallen short
 }
 
 // awaited returns how many replicas a write to n waits for.
@@ -63,15 +69,28 @@ func (s *Sender) Replicated(key string) bool {
 type wait struct {
 	*redis.IntCmd
 	replicas int
+	server   *redis.StringCmd // during a shortage behind a plain address, the INFO that tells who answered
 }
 
-func (s *Sender) newWait(replicas int) wait {
+func (w wait) runID() string {
+	if w.server == nil {
+		return ""
+	}
+	return info(w.server.Val()).field("run_id")
+}
+
+func (s *Sender) newWait(n *node, replicas int) wait {
 	timeout := min(longestWait, s.readTimeout/2)
 	if s.Replicas > 0 {
 		timeout = s.ReplicaWait
 	}
-	w := wait{redis.NewIntCmd(s.ctx, "wait", replicas, Millis(timeout)), replicas}
+	w := wait{IntCmd: redis.NewIntCmd(s.ctx, "wait", replicas, Millis(timeout)), replicas: replicas}
 	w.SetErr(errNoReply)
+	n.replicas.mu.Lock()
+	defer n.replicas.mu.Unlock()
+	if n.short != nil && s.plainAddress() {
+		w.server = redis.NewStringCmd(s.ctx, "info", "server")
+	}
 	return w
 }
 
@@ -84,12 +103,15 @@ type confirmation struct {
 
 func (s *Sender) confirm(n *node, w wait, began time.Time) confirmation {
 	got, err := w.Result()
+	if err == nil {
+		n.failing.Store(nil)
+	}
 	switch {
 	case err == nil && int(got) >= w.replicas:
 		n.allConfirmed(w.replicas)
 		return confirmation{}
 	case err == nil:
-		if int(got) < int(n.count.Load()) && s.fellShort(n, int(got), began, true) && int(got) >= s.Replicas {
+		if int(got) < int(n.count.Load()) && s.fellShort(n, int(got), w.runID(), began, true) && int(got) >= s.Replicas {
 			return confirmation{}
 		}
 		err = fmt.Errorf("%d of %d", got, w.replicas)
@@ -97,13 +119,22 @@ func (s *Sender) confirm(n *node, w wait, began time.Time) confirmation {
 		return confirmation{lost: errReplica}
 	case !isFinal(err):
 		return confirmation{lost: err}
-	case s.Replicas == 0:
-		if !n.refused.Swap(true) {
+	case s.Replicas == 0 && (isForbidden(err) || n.keepsFailing(began)):
+		if !n.refused.Swap(isForbidden(err)) {
 			s.warn(n, "cannot wait for replicas, so a failover can lose writes; allow WAIT", slog.Any("error", err))
 		}
 		return confirmation{}
 	}
 	return confirmation{unconfirmed: joined(ErrOutcomeUnknown, joined(ErrNotReplicated, err)), hold: int(got) >= s.Replicas}
+}
+
+// keepsFailing notes an error of a WAIT that left at began, and reports whether there were only errors for holdFor.
+func (r *replicas) keepsFailing(began time.Time) bool {
+	since := r.failing.Load()
+	if since == nil {
+		r.failing.CompareAndSwap(nil, new(began))
+	}
+	return since != nil && began.Sub(*since) >= holdFor
 }
 
 // hold reports whether a frame that too few replicas have confirmed is to be sent again.
@@ -168,20 +199,30 @@ func (s *Sender) countReplicas(n *node, told info, began time.Time) {
 	}
 	r.mu.Unlock()
 	if !enough && !s.NoWait && n.written.Load() {
-		s.fellShort(n, current, began, false)
+		server := ""
+		if s.plainAddress() {
+			server = told.field("run_id")
+		}
+		s.fellShort(n, current, server, began, false)
 	}
 }
 
 // fellShort notes that only so many replicas kept up, by a WAIT or a survey that left at began. It
-// reports whether that is enough from now on.
-func (s *Sender) fellShort(n *node, got int, began time.Time, waited bool) bool {
+// reports whether that is enough from now on. It never is while two servers answer: a connection to
+// the former primary would then confirm writes alone.
+func (s *Sender) fellShort(n *node, got int, server string, began time.Time, waited bool) bool {
 	r, now := &n.replicas, time.Now()
 	r.mu.Lock()
 	if r.short == nil || got < r.short.fewest || began.Sub(r.short.last) > holdFor {
 		r.short = &shortage{since: began, fewest: got}
 	}
 	short, was := r.short, int(r.count.Load())
-	short.last, r.lagging = now, true
+	short.last, short.server, r.lagging = now, cmp.Or(short.server, server), true
+	short.moved = short.moved || differ(server, short.server)
+	astray := differ(server, short.named)
+	if astray {
+		short.checked = time.Time{}
+	}
 	if waited {
 		short.lastWait = now
 	}
@@ -194,6 +235,9 @@ func (s *Sender) fellShort(n *node, got int, began time.Time, waited bool) bool 
 	short.checking = short.checking || check
 	r.mu.Unlock()
 
+	if astray {
+		s.closeIdle(n) // its connection has just become idle
+	}
 	if lower {
 		s.warn(n, "a replica has stopped confirming, and writes no longer wait for it", slog.Int("replicas", got), slog.Int("before", was))
 	} else if s.cluster != nil {
@@ -201,39 +245,20 @@ func (s *Sender) fellShort(n *node, got int, began time.Time, waited bool) bool 
 	}
 	if check {
 		go func() {
-			named := s.stillNamed(n)
+			named, found := s.stillNamed(n)
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if short.checking = false; named {
+			short.checking, short.named = false, found
+			if named {
 				short.checked = time.Now()
+				if short.moved || differ(found, short.server) { // connections that were busy have yet to show where they lead
+					short.checked = short.checked.Add(2*longestWait + s.ReplicaWait)
+				}
 			}
 		}()
 	}
 	return lower
 }
 
-// stillNamed reports whether calls that leave from now on reach the server that is meant to be the primary.
-// If there is nobody to ask, it is taken to be.
-func (s *Sender) stillNamed(n *node) (named bool) {
-	ctx, cancel := context.WithTimeout(s.ctx, 2*longestWait)
-	defer cancel()
-	if s.cluster != nil {
-		var found atomic.Bool
-		err := s.cluster.ForEachMaster(ctx, func(_ context.Context, primary *redis.Client) error {
-			if primary.Options().Addr == s.addressOf(n) {
-				found.Store(true)
-			}
-			return nil
-		})
-		return found.Load() || err != nil
-	}
-	// To dial, a Sentinel client asks for the primary, and closes its connections to any other server.
-	if c, ok := s.inner.(singleClient); ok && c.Options().Addr == sentinelAddr {
-		if conn, err := c.Options().Dialer(ctx, "tcp", sentinelAddr); err == nil {
-			_ = conn.Close()
-		}
-	} else {
-		s.dropIdle(n, time.Now()) // the address may lead elsewhere by now
-	}
-	return true
-}
+// differ reports whether two run_ids are both known, and not the same.
+func differ(a, b string) bool { return a != "" && b != "" && a != b }

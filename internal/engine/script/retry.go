@@ -121,6 +121,15 @@ func isFinal(err error) bool {
 	return code != "" && code != "NOAUTH" && code != "WRONGPASS" && !slices.Contains(transientCodes, code) && !redis.IsMaxClientsError(err)
 }
 
+// isForbidden reports whether an error says that the user may not send the command, or that the server lacks it.
+func isForbidden(err error) bool {
+	text := strings.ToLower(err.Error())
+	return isReply(err) && slices.ContainsFunc([]string{
+		"noperm", "unknown command", "unsupported", "not support", "not allowed", "not available", "disabled",
+		"invalid request", "wrong number of arguments",
+	}, func(words string) bool { return strings.Contains(text, words) })
+}
+
 func (s *Sender) worthRetrying(f *frame) bool {
 	firstLoss := f.unsure && !f.resent // a lost reply gets one resend, however long it took to notice
 	f.resent = f.resent || f.unsure

@@ -18,6 +18,9 @@ const (
 	// After this many surveys without a call, they stop, and the next write waits for one again.
 	idleSurveys = 60
 
+	// Reads from a lone server carry no witness, so one survey in this many goes on, to see it get a replica.
+	watchEvery = 10
+
 	// A volatile-* policy evicts nothing until the server is full, which this percentage of maxmemory foretells.
 	nearlyFull = 80
 )
@@ -91,7 +94,9 @@ func (s *Sender) surveyAgain(n *node) {
 	if n.idle++; n.used.Swap(false) {
 		n.idle = 0
 	}
-	over, due := n.idle > idleSurveys || s.ctx.Err() != nil, !time.Now().Before(n.notUntil)
+	resting := n.idle > idleSurveys
+	over := resting && n.company.Load() != alone || s.ctx.Err() != nil
+	due := !time.Now().Before(n.notUntil) && (!resting || n.idle%watchEvery == 0)
 	if due {
 		n.notUntil = time.Now().Add(s.readTimeout) // unless this one is answered
 	}
@@ -101,9 +106,12 @@ func (s *Sender) surveyAgain(n *node) {
 		n.known.Store(false)
 		return
 	}
+	if resting {
+		n.known.Store(false)
+	}
 	time.AfterFunc(surveyEvery, func() { s.surveyAgain(n) })
-	if due {
-		_ = s.survey(n) // calls meet the same trouble, and report it
+	if due && s.survey(n) != nil && resting { // calls meet the same trouble, and report it
+		n.company.CompareAndSwap(alone, untold)
 	}
 }
 
@@ -132,7 +140,11 @@ func (s *Sender) survey(n *node) error {
 	if !written {
 		return nil
 	}
-	if n.interrupts.Swap(false) || another || s.layout.Load() < anySlots {
+	reconnected := n.interrupts.Swap(false) || another
+	if reconnected {
+		n.refused.Store(false)
+	}
+	if reconnected || s.layout.Load() < anySlots {
 		if err := s.probe(n); err != nil {
 			n.interrupts.Store(true)
 			s.suspect(n, err, began)

@@ -32,11 +32,11 @@ func (s *Sender) ReadWithoutDel() { s.witnessKind.Store(byHello) }
 
 func (s *Sender) absentKey(slot int) string { return keyspace.Absent(s.Prefix, slot) }
 
-func (s *Sender) newWitness(slot int) witness {
-	w := witness{kind: s.witnessKind.Load()}
+func (s *Sender) newWitness(f *frame) witness {
+	w := witness{kind: max(s.witnessKind.Load(), f.leastWitness)}
 	switch w.kind {
 	case byDel:
-		w.Cmder = redis.NewIntCmd(s.ctx, "del", s.absentKey(slot))
+		w.Cmder = redis.NewIntCmd(s.ctx, "del", s.absentKey(f.slot))
 	case byHello:
 		w.Cmder = redis.NewMapStringInterfaceCmd(s.ctx, "hello")
 	default:
@@ -46,8 +46,9 @@ func (s *Sender) newWitness(slot int) witness {
 	return w
 }
 
-// testimony returns an error unless the replies that followed the witness may be used.
-func (s *Sender) testimony(w witness) error {
+// testimony returns an error unless the replies that followed a frame's witness may be used.
+func (s *Sender) testimony(f *frame) error {
+	w := f.request.witness
 	if w.Cmder == nil {
 		return nil
 	}
@@ -60,11 +61,13 @@ func (s *Sender) testimony(w witness) error {
 		return nil
 	case !isReply(err) || code == "READONLY" || code == "MOVED":
 		return err
-	case code == "ASK" || code == "MISCONF" || code == "NOREPLICAS" || code == "OOM": // only a primary says so
+	case code == "ASK" || code == "NOREPLICAS" || code == "OOM": // only a primary says so
 		return nil
-	case !isFinal(err):
+	case isForbidden(err):
+		s.witnessKind.CompareAndSwap(w.kind, w.kind+1)
+	case !isFinal(err) || w.kind == byHello:
 		return err
 	}
-	s.witnessKind.CompareAndSwap(w.kind, w.kind+1)
+	f.leastWitness = w.kind + 1 // also after MISCONF, which a replica says in place of READONLY
 	return errNewWitness
 }
