@@ -54,6 +54,10 @@ linters:
     rules:
       - path: \.gen\.go$
         linters: [copyloopvar, durationcheck, errcheck, errorlint, ineffassign, misspell, staticcheck, unconvert, unparam, unused, wastedassign]
+      # These are reached only through an interface with an unexported method, which the linter does not follow.
+      - path: runtime/(queue|worker|workflow)/
+        linters: [unused]
+        text: (\.of|planner) is unused
 
 formatters:
   enable:

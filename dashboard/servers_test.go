@@ -67,7 +67,9 @@ func TestPagesAndChangesGoOnThroughAFailover(t *testing.T) {
 		})
 		redistest.AwaitReplication(t, top)
 		failover()
-		redistest.Eventually(t, func(ctx context.Context) error { return r.session.NewSearch(oncall.All(r.schema)...).Run(ctx, pageRows) })
+		redistest.Eventually(t, func(ctx context.Context) error {
+			return r.session.NewSearch(oncall.All(r.schema)...).Run(ctx, pageRows)
+		})
 		r.visitAll(func(string, string) {})
 		r.seeLimiters()
 		stop()

@@ -31,11 +31,12 @@ func (g *generator) wrapper(o *model.Object) []jen.Code {
 	if strings.TrimSpace(o.Doc) != "" {
 		doc.Add(commentLines([]string{""}), userComment(o.Doc))
 	}
-	holds, instance := jen.Id("client").Op("*").Add(g.runtime("Client")), jen.Code(nil)
+	var holds, instance jen.Code
 	if o.Variant.Defined {
 		holds = jen.Id("defined").Add(g.handleType(o))
 		instance = g.inPackage(o, "Of").Call(append([]jen.Code{jen.Add(w.receiver).Dot("defined")}, g.params(o, w.args)...)...)
 	} else {
+		holds = jen.Id("client").Op("*").Add(g.runtime("Client"))
 		instance = g.newHandle(o, jen.Add(w.receiver).Dot("client"), w.args)
 	}
 	decls := []jen.Code{

@@ -72,9 +72,10 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 			t.equal(d.Attempt, i+1)
 			least := time.Duration(hours) * time.Hour
 			most := least*5/4 + patience
-			if hours == 5 { // at the cap, the random part goes the other way
+			switch hours {
+			case 5: // at the cap, the random part goes the other way
 				least, most = least*4/5, least+patience
-			} else if hours == 100 {
+			case 100:
 				cause, most = fmt.Errorf("wrapped: %w", queue.RetryAfter(errBoom, least)), least+patience
 			}
 			began := must(t.rdb.Time(t.ctx).Result())

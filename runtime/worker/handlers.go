@@ -124,7 +124,7 @@ func (w *Worker) add(from consume.Source, hasHandler, many bool, opts []HandlerO
 	err := check(s.Feed.Queue, hasHandler, many)
 	for _, opt := range opts {
 		if opt.forMany && !many {
-			err = errors.New("Size and Wait are for ConsumeMany and WorkMany") //nolint:staticcheck // it starts with a name
+			err = errors.New("Size and Wait are for ConsumeMany and WorkMany")
 		} else if opt.apply != nil && err == nil {
 			err = opt.apply(&s)
 		}

@@ -249,7 +249,7 @@ func TestRunReportsMistakes(t *testing.T) {
 func TestAWorkerSaysThatItIsUp(t *testing.T) {
 	each(t, func(t *rig) {
 		reports := t.rdb.Subscribe(t.ctx, keyspace.Throughput("rgen", 0))
-		defer reports.Close()
+		defer func() { _ = reports.Close() }()
 		w := worker.New(worker.Concurrency(3))
 		worker.Consume(w, t.filled("Jobs", config{}, 0), ack, worker.Weight(2))
 		stop := t.run(w)

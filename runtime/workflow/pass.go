@@ -152,7 +152,7 @@ func (p *pass) survey() bool {
 			known = n.Kind == journal.Sleep || n.Kind == journal.First
 		}
 		if !known {
-			p.postpone(unknown(n, errors.New("it is not in this worker's schema")))
+			_ = p.postpone(unknown(n, errors.New("it is not in this worker's schema")))
 			return false
 		}
 		if p.order = max(p.order, e.Order); n.Kind == journal.Compensation {

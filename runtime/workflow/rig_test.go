@@ -147,10 +147,10 @@ func (r *rig) drain(fn function, span time.Duration) {
 }
 
 // reading serves the jobs of the step Read.
-func (r *rig) reading(read func(ctx context.Context, page int) (string, error)) (stop func()) {
+func (r *rig) reading(read func(ctx context.Context, page int) (string, error)) {
 	w := worker.New()
 	worker.Work(w, r.OCR, func(ctx context.Context, d *queue.Delivery[int]) (string, error) { return read(ctx, d.Value) })
-	return r.serve(w)
+	r.serve(w)
 }
 
 // The tests have one run, unless they say otherwise.

@@ -129,7 +129,7 @@ var everyInstance = []string{
 
 func TestInspectOnlyReads(t *testing.T) {
 	t.Parallel()
-	server := redistest.Start(t, redistest.User("viewer", "pw", "~* +@read -keys +eval +evalsha +time +ping +pubsub"))
+	server := redistest.Start(t, redistest.User("viewer", "pw", "~* +@read -keys +eval +evalsha +time +ping +info +pubsub"))
 	s := openShop(t, server).fill()
 	url := "--redis=redis://viewer:pw@" + server.Addr()
 	onCall(t, 0, nil, "inspect", url)

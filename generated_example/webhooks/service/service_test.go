@@ -17,7 +17,7 @@ import (
 func TestEventsArriveInOrderThroughFailuresAndAreBilledOnce(t *testing.T) {
 	ctx, server := t.Context(), embedded.ForTest(t)
 	s := must.Get(store.New(server.Client(), rgentest.ClusterSlots()))
-	defer s.Close()
+	defer func() { _ = s.Close() }()
 
 	answers := []int{http.StatusBadGateway, http.StatusTooManyRequests, http.StatusOK, http.StatusOK}
 	posted := make(chan int, 2*len(answers))

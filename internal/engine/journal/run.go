@@ -214,9 +214,10 @@ func (r Run) read(ctx context.Context, cursor string, cutAt int) (*Journal, erro
 			missing, _ := three[2].(string)
 			into.add(field, value, number(missing))
 		}
-		if cursor == "0" {
+		switch cursor {
+		case "0":
 			return into.journal(), nil
-		} else if cursor == "" {
+		case "":
 			return nil, errors.New("the reply lacks the journal")
 		}
 	}

@@ -72,7 +72,7 @@ func (r Run) Status(ctx context.Context, cutAt int, brief bool) (s Status, err e
 	for _, e := range j.InOrder() {
 		step := j.statusOf(e)
 		if s.Steps = append(s.Steps, step); step.State == Waiting && s.State == Waiting {
-			s.WaitsFor = append(s.WaitsFor, e.Name.String())
+			s.WaitsFor = append(s.WaitsFor, e.String())
 		}
 	}
 	return s, err

@@ -188,7 +188,9 @@ func Idle(prefix, queue string) string {
 }
 
 // Signpost returns the key which says that a queue or topic has a slot or partitions.
-func Signpost(prefix, object string) string { return prefix + version + "placed:{" + Escape(object) + "}" }
+func Signpost(prefix, object string) string {
+	return prefix + version + "placed:{" + Escape(object) + "}"
+}
 
 // SlotInbox returns the channel on which one client hears about one lock, in the slot of that lock's key.
 func SlotInbox(key, client string) string { return key + "/inbox:" + client }
