@@ -4,6 +4,7 @@ package oncall
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -48,7 +49,7 @@ func New(config Config) (*Session, error) {
 	if config.ScanLimit == 0 {
 		config.ScanLimit = DefaultScanLimit
 	}
-	options := []runtime.Option{runtime.Prefix(config.Prefix), runtime.RetryFor(time.Second)}
+	options := []runtime.Option{runtime.Prefix(config.Prefix), runtime.RetryFor(time.Second), runtime.Logger(slog.New(slog.DiscardHandler))} // it reports what fails
 	if config.OneSlot {
 		options = append(options, runtime.OneSlotPerScript())
 	}
