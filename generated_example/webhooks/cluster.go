@@ -72,7 +72,7 @@ func runOnCluster(ctx context.Context, out io.Writer, addr string, tenantCount i
 	return nil
 }
 
-// sharesOf returns how many webhooks wait on each primary. docs/format.md describes the keys.
+// sharesOf returns how many webhooks wait on each primary. docs/internals/format.md describes the keys.
 func sharesOf(ctx context.Context, rdb *redis.ClusterClient) (map[string]int64, error) {
 	var mu sync.Mutex
 	shares := map[string]int64{}

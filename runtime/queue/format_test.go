@@ -14,7 +14,7 @@ import (
 	"github.com/rgen/rgen/runtime/queue"
 )
 
-// The stored format is a promise to running systems. See docs/format.md before changing this.
+// The stored format is a promise to running systems. See docs/internals/format.md before changing this.
 const stored = `rgen:v1:queue:{Jobs} hash
   "later" "000000000005e677d21fd818\x01\x02\x01a\x00\x02bb\x03xyz42"
   "leased" "000000000003TIME\x01\x003"

@@ -135,7 +135,7 @@ func (q *queueLoad) handle(ctx context.Context, w *worker, d *queue.Delivery[int
 	return q.note(d.Value, "ended", d.Ack(ctx))
 }
 
-// auditScript reads the ids of a queue's messages at one instant. See docs/format.md.
+// auditScript reads the ids of a queue's messages at one instant. See docs/internals/format.md.
 var auditScript = redis.NewScript(`
 local pending = redis.call('ZRANGE', KEYS[2], 0, -1)
 for i, member in ipairs(pending) do pending[i] = string.sub(member, 14) end

@@ -14,7 +14,7 @@ import (
 	"github.com/rgen/rgen/internal/format/keyspace"
 )
 
-// This file sorts a queue into another number of partitions. docs/format.md describes what it reads.
+// This file sorts a queue into another number of partitions. docs/internals/format.md describes what it reads.
 
 const (
 	recordHead   = 24 // a sequence number and a due time

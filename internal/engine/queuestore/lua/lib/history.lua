@@ -1,5 +1,5 @@
 -- A topic's history is a stream with one entry for each write of messages. An entry's id is its time, then the
--- number of messages that there have been up to its end. docs/format.md describes the keys.
+-- number of messages that there have been up to its end. docs/internals/format.md describes the keys.
 --
 -- A group that is behind has a cursor. Publishers leave such a group out, and it loads what follows its cursor
 -- (lib/catch_up.lua) until it has reached the end. A cursor is the `time` and `count` of the last entry that was

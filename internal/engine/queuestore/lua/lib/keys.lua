@@ -11,7 +11,7 @@ local function read_settings(text)
   return settings
 end
 
--- Returns a queue: its keys by name, and the caller's settings. docs/format.md describes the keys, which always
+-- Returns a queue: its keys by name, and the caller's settings. docs/internals/format.md describes the keys, which always
 -- come in this order. A wide call passes all of them, and a narrow call only the first `narrow`.
 local function open_queue(keys, text, narrow, first)
   local own = read_settings(text)

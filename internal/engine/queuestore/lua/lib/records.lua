@@ -3,7 +3,7 @@ local int = import('int')
 local spend = import('budget')
 
 -- Records are fields that expire. Each starts with its deadline, as 12 hex digits, and `q.expiry` ranks
--- them by it. The first letter of a field says what it is for; see docs/format.md.
+-- them by it. The first letter of a field says what it is for; see docs/internals/format.md.
 
 -- Returns a record's value and deadline, or nothing from its deadline on.
 local function get_record(q, field)
