@@ -163,7 +163,7 @@ func (c *Cluster) Switchover(key string) (old, promoted *Server) {
 	// A node that has not heard of the replica's role refuses its vote, and the primary then stays paused.
 	for _, s := range filter(c.servers, (*Server).up) {
 		Eventually(c.tb, func(ctx context.Context) error {
-			if replicas := s.admin.ClusterReplicas(ctx, c.ids[old]).Val(); !strings.Contains(fmt.Sprint(replicas), c.ids[promoted]) {
+			if replicas := s.admin.Do(ctx, "cluster", "replicas", c.ids[old]).Val(); !strings.Contains(fmt.Sprint(replicas), c.ids[promoted]) {
 				return fmt.Errorf("%s sees the replicas %v", s.Addr(), replicas)
 			}
 			return nil
