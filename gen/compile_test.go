@@ -165,7 +165,7 @@ func TestTheCompilerChecksFieldsOfTheUsersTypes(t *testing.T) {
 func TestGeneratedCodeRuns(t *testing.T) {
 	m := shopModule(t)
 	renamed := strings.NewReplacer(
-		"initialisms: [sku]", "", "go_name: Line", "go_name: Row", "Line, ttl", "Row, ttl", "result: Line", "result: Row", "go_name: Quantity", "go_name: Count",
+		"initialisms: [sku]", "", "go_name: Line", "go_name: Row", "Line, ttl", "Row, ttl", "result: Line", "result: Row", "[]Line", "[]Row", "go_name: Quantity", "go_name: Count",
 		"Carts:  {", "Carts: {go_name: Baskets, ", "show: string, seat: int", "seat: int, show: string",
 	).Replace(read(t, shopSchema))
 	m.write("renamed/rgen.gen.go", render(t, renamed, "renamed"))
@@ -181,7 +181,7 @@ func TestOldRuntimeIsACompileErrorThatExplainsItself(t *testing.T) {
 	m.write("store/rgen.gen.go", source)
 	out, _ := m.goCommand("build", "./store")
 	before, _, _ := strings.Cut(source, "const _ =")
-	first := fmt.Sprintf("# %s/store\nstore/rgen.gen.go:%d:19: undefined: runtime.GeneratedCodeV1\n", rgenModule, strings.Count(before, "\n")+1)
+	first := fmt.Sprintf("# %s/store\nstore/rgen.gen.go:%d:19: undefined: runtime.GeneratedCodeV2\n", rgenModule, strings.Count(before, "\n")+1)
 	if !strings.Contains(filepath.ToSlash(out), first) || !strings.Contains(before, "upgrade rgen") {
 		t.Errorf("the first error is not at the version check:\n%s", out)
 	}

@@ -22,7 +22,7 @@ func TestEachDashboardShowsWork(t *testing.T) {
 		_ = w.Close()
 	}()
 	lines := bufio.NewScanner(r)
-	for _, want := range []string{"1 dead letter", "console", "Busy slots"} {
+	for _, want := range []string{"1 message failed for good", "console", "Busy slots"} {
 		lines.Scan()
 		_, address, _ := strings.Cut(lines.Text(), "http://")
 		redistest.Eventually(t, func(context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"slices"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/queuestore"
@@ -155,11 +156,17 @@ func (h QueueHandle) Messages(ctx context.Context, state string, page Page) (mes
 // LookUp returns the job with an id. Dead letters have no index, so if there is no such job it looks
 // for letters with that id among those of the page.
 func (h QueueHandle) LookUp(ctx context.Context, id string, page Page) ([]Message, error) {
-	found, err := h.lookUp(ctx, id, page)
-	if err != nil {
-		return nil, err
+	// A run is read after its message. If it has died in between, only a second look finds its letter.
+	diedMeanwhile := func(m Message) bool { return m.Run != nil && m.Run.State == queuestore.Dead && m.State != queuestore.Dead }
+	for again := false; ; again = true {
+		found, err := h.lookUp(ctx, id, page)
+		if err == nil {
+			err = h.withRuns(ctx, found, page.CutAt, false)
+		}
+		if err != nil || again || !slices.ContainsFunc(found, diedMeanwhile) {
+			return found, err
+		}
 	}
-	return found, h.withRuns(ctx, found, page.CutAt, false)
 }
 
 func (h QueueHandle) lookUp(ctx context.Context, id string, page Page) ([]Message, error) {
