@@ -67,7 +67,7 @@ func TestRuns(t *testing.T) {
 		`^Split +step +done .*"number":2`, `^Read +jobs +done .* 2 of 2 jobs ended$`, `^Approval +signal +waiting .* until `)
 
 	expect(t, rgen(1, "runs signal Document a Approval maybe"), `"maybe" is not a valid bool`)
-	expect(t, rgen(1, "runs signal Document a Aproval true"), `did you mean "Approval"`)
+	expect(t, rgen(1, "runs signal Document a Approvl true"), `did you mean "Approval"`)
 	expect(t, rgen(1, "runs signal Document z Approval true"), `no run "z" that is under way`)
 	expect(t, rgen(2, "runs show Document"), `it takes WORKFLOW ID`)
 	expect(t, rgen(2, "runs list Document --state lost"), `one of running, `)

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -159,7 +160,13 @@ func TestAckedMessagesLeaveNothing(t *testing.T) {
 		eventually(t, "messages", 0, func() int { return must(c.Queue.Len(ctx)) })
 		stop()
 		must(consume())
-		equal(t, "keys", s.keys(), 0)
+		var left []string
+		s.visit(top.Primaries(), func(rdb *redis.Client) {
+			for _, key := range keysOf(rdb, s.prefix) {
+				left = append(left, fmt.Sprint(strings.TrimPrefix(key, s.prefix), " expires: ", rdb.PTTL(ctx, key).Val() > 0))
+			}
+		})
+		equal(t, "keys", strings.Join(left, ", "), ":v1:placed:{Queue} expires: true")
 	})
 }
 

@@ -165,7 +165,7 @@ func TestAPartitionsWakeUpStaysInItsShard(t *testing.T) {
 		t.Skip("the server has no sharded pub/sub")
 	}
 	everywhere := primary.Subscribe(ctx, channel)
-	defer everywhere.Close()
+	defer func() { _ = everywhere.Close() }()
 	must(everywhere.Receive(ctx))
 	b := s.steady().bank()
 	taken := background(func() (*queue.Delivery[transfer], error) { return b.transfers.Take(patient(t)) })

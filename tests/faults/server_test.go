@@ -152,7 +152,7 @@ func TestEmbeddedServerLogsNothing(t *testing.T) {
 func TestServerThatMayEvictGetsNoGrants(t *testing.T) {
 	parallel(t)
 	defer report(t)
-	server := redistest.Start(t, redistest.Config("maxmemory 8mb", "maxmemory-policy volatile-lru"))
+	server := redistest.Start(t, redistest.Config("maxmemory 25mb", "maxmemory-policy volatile-lru"))
 	admin := server.Client(t)
 	var log logbook
 	s := newSite(t, server, longLease)
@@ -176,7 +176,7 @@ func TestServerThatMayEvictGetsNoGrants(t *testing.T) {
 		}
 	}
 
-	check(admin.SetRange(ctx, "ballast", 5800<<10, "x").Err())
+	check(admin.SetRange(ctx, "ballast", 19900<<10, "x").Err())
 	eventually(t, "ids are refused", true, refused)
 	grantsNothing(c)
 	check(must(c.Queue.Take(ctx)).Ack(ctx))
@@ -185,7 +185,7 @@ func TestServerThatMayEvictGetsNoGrants(t *testing.T) {
 	check(c.Atomic(ctx, func(tx *runtime.Tx) { c.Map.In(tx).Put("k", 1) }))
 	must(s.direct(runtime.AllowEviction()).Counter.Next(ctx))
 
-	for i := range 40 {
+	for i := range 100 {
 		check(admin.Set(ctx, fmt.Sprint(i), make([]byte, 64<<10), time.Hour).Err())
 	}
 	eventually(t, "evictions are logged", true, func() bool { return log.count("evicting keys") > 0 })

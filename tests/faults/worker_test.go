@@ -20,14 +20,14 @@ const (
 	bad    = -2
 )
 
-func (c *client) fewAttempts(name string, lease time.Duration) queue.Queue[int64] {
-	return queue.New(c.Client, c.name(name), queue.Config[int64]{Lease: lease, MaxAttempts: 3, Backoff: queue.NoBackoff})
+func (c *client) fewAttempts(name string) queue.Queue[int64] {
+	return queue.New(c.Client, c.name(name), queue.Config[int64]{Lease: stormLease, MaxAttempts: 3, Backoff: queue.NoBackoff})
 }
 
 // crashingWorkerRole counts the messages of two queues, until both are empty.
 var crashingWorkerRole = redistest.NewRole("crashing worker", func(p *redistest.Parent) error {
 	c, _ := childOf(p)
-	single, grouped := c.fewAttempts("Single", stormLease), c.fewAttempts("Grouped", stormLease)
+	single, grouped := c.fewAttempts("Single"), c.fewAttempts("Grouped")
 	count := func(ctx context.Context, ds []*queue.Delivery[int64]) error {
 		time.Sleep(30 * time.Millisecond)
 		for _, d := range ds {
@@ -70,7 +70,7 @@ func TestSoakNoHealthyMessageDiesOfANeighbour(t *testing.T) {
 		const each = 12
 		s, random := newSite(t, standalone(t), stormLease), rand.New(rand.NewPCG(seed, 0))
 		c := s.steady()
-		queues := map[int64]queue.Queue[int64]{poison: c.fewAttempts("Single", stormLease), bad: c.fewAttempts("Grouped", stormLease)}
+		queues := map[int64]queue.Queue[int64]{poison: c.fewAttempts("Single"), bad: c.fewAttempts("Grouped")}
 		for culprit, q := range queues {
 			at := random.IntN(each)
 			for i := range each {

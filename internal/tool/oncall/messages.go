@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/queuestore"
@@ -157,7 +157,9 @@ func (h QueueHandle) Messages(ctx context.Context, state string, page Page) (mes
 // for letters with that id among those of the page.
 func (h QueueHandle) LookUp(ctx context.Context, id string, page Page) ([]Message, error) {
 	// A run is read after its message. If it has died in between, only a second look finds its letter.
-	diedMeanwhile := func(m Message) bool { return m.Run != nil && m.Run.State == queuestore.Dead && m.State != queuestore.Dead }
+	diedMeanwhile := func(m Message) bool {
+		return m.Run != nil && m.Run.State == queuestore.Dead && m.State != queuestore.Dead
+	}
 	for again := false; ; again = true {
 		found, err := h.lookUp(ctx, id, page)
 		if err == nil {
