@@ -172,11 +172,11 @@ func (h QueueHandle) LookUp(ctx context.Context, id string, page Page) ([]Messag
 }
 
 func (h QueueHandle) lookUp(ctx context.Context, id string, page Page) ([]Message, error) {
-	now, err := h.session.now(ctx, h.Key)
+	job, ok, err := h.queue.Job(ctx, queuestore.LookUp{ID: id, CutAt: page.CutAt, WithResult: true})
 	if err != nil {
 		return nil, h.session.explain(err)
 	}
-	job, ok, err := h.queue.Job(ctx, queuestore.LookUp{ID: id, CutAt: page.CutAt, WithResult: true})
+	now, err := h.session.now(ctx, h.Key) // afterwards, or the letter of a job that has just died would be too new
 	if err != nil {
 		return nil, h.session.explain(err)
 	}
