@@ -310,3 +310,29 @@ func TestADeployCannotHideACompensationThatWasReached(t *testing.T) {
 	}, time.Minute)
 	r.compensated(workflow.ErrAborted, "refund at -1")
 }
+
+func TestADeadRunIsNotDiscardedBeforeItIsCompensated(t *testing.T) {
+	r, broken := clocked(t), true
+	fn := func(ctx context.Context, run run) (string, error) {
+		if err := run.Reserve.Commit(ctx, r.adding(-1)); err != nil {
+			return "", err
+		}
+		if run.Release.CommitOnFailure(r.adding(+1)); broken {
+			panic("a bug")
+		}
+		return "", run.Archive.Do(ctx, r.noting("archive"))
+	}
+	r.start()
+	other := must.Get(r.Document.Start(r.ctx, store.Upload{}))
+	r.drain(fn, day)
+	_, err := r.Document.Discard(r.ctx, id)
+	r.is(err, workflow.ErrUncompensated, "Release")
+	r.equal("Discard by name", must.Get(r.Document.Discard(r.ctx, other, workflow.SkipCompensations())), true)
+
+	broken = false
+	r.abort()
+	r.drain(fn, time.Hour)
+	r.endsWith(workflow.ErrAborted, "")
+	r.equal("credits", r.credits(), -1)
+	r.noted("")
+}

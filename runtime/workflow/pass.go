@@ -107,6 +107,7 @@ func (p *pass) run(ctx context.Context, fn func(context.Context, Run) (string, e
 	result, err := p.call(fn)
 	switch {
 	case p.bug != nil:
+		_ = p.journalArmed() // so that Discard knows of them; if that fails, the next attempt writes them
 		return p.bug
 	case p.missedBy > 0 && mayRepeat && p.later.due != atOnce.due:
 		return errRepeat

@@ -244,7 +244,7 @@ func TestARunThatKeepsPanickingIsDeadAndGoesOnWhenRequeued(t *testing.T) {
 	r.is(err, queue.ErrDuplicate, "")
 
 	broken.Store(false)
-	r.equal("Discard", must.Get(r.Document.Discard(r.ctx, other)), true)
+	r.equal("Discard", must.Get(r.Document.Discard(r.ctx, other, workflow.SkipCompensations())), true)
 	r.equal("Requeue", must.Get(r.Document.Requeue(r.ctx, id)), true)
 	r.equal("Discard of a run that is not dead", must.Get(r.Document.Discard(r.ctx, id)), false)
 	r.drain(fn, time.Minute)

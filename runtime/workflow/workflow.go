@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/consume"
@@ -38,6 +39,9 @@ var (
 
 	// ErrSuspended means that the run goes on in a later pass. The function returns it like any other error.
 	ErrSuspended = errors.New("the run is suspended")
+
+	// ErrUncompensated means that Discard has kept a run, as one of its compensations has not run.
+	ErrUncompensated = journal.ErrUncompensated
 )
 
 const defaultKeep = 24 * time.Hour
@@ -280,7 +284,8 @@ func errorOf(end journal.End) error {
 
 // Abort stops a run. If it returns true, the run ends as aborted once its jobs have ended and its compensations
 // have run, and no Commit of a forward step succeeds any more. The context of a running step ends with
-// ErrAborted. It returns false if the run has ended, or has failed or been aborted already.
+// ErrAborted. A dead run is requeued for that. It returns false if the run has ended, or has failed
+// or been aborted already.
 func (w runs[I, S]) Abort(ctx context.Context, id string) (was bool, err error) {
 	err = w.def.with(ctx, "Abort", id, func(ctx context.Context, run journal.Run) error {
 		was, err = run.Abort(ctx)
@@ -298,12 +303,19 @@ func (w runs[I, S]) Requeue(ctx context.Context, id string) (was bool, err error
 	return was, err
 }
 
-// Discard deletes a run that is dead without compensating it, and reports whether it was dead.
-func (w runs[I, S]) Discard(ctx context.Context, id string) (was bool, err error) {
+// DiscardOption changes what Discard deletes.
+type DiscardOption struct{ skip bool }
+
+// SkipCompensations lets Discard delete a run with compensations that have not run, and now never will.
+func SkipCompensations() DiscardOption { return DiscardOption{true} }
+
+// Discard deletes a run that is dead, and reports whether it was dead. It fails with ErrUncompensated while the run has
+// a compensation that has not run. Requeue or Abort such a run.
+func (w runs[I, S]) Discard(ctx context.Context, id string, opts ...DiscardOption) (was bool, err error) {
 	err = w.def.with(ctx, "Discard", id, func(ctx context.Context, run journal.Run) error {
 		letter, err := run.Letter(ctx)
 		if err == nil && letter.ID != "" {
-			was, err = run.Discard(ctx, letter)
+			was, err = run.Discard(ctx, letter, slices.Contains(opts, SkipCompensations()))
 		}
 		return err
 	})

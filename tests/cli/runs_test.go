@@ -87,7 +87,8 @@ func TestRuns(t *testing.T) {
 
 	b.open.Store(true)
 	rgen(0, "runs requeue Document b")
-	expect(t, rgen(0, "dead purge Document --id d --yes"), `deleted 1 dead letter$`)
+	expect(t, rgen(1, "dead purge Document --yes"), `deleted 0 dead letters$`, `2 stayed dead, because of compensations`)
+	expect(t, rgen(0, "dead purge Document --id d --yes --skip-compensations"), `deleted 1 dead letter$`)
 	expect(t, rgen(0, "dead requeue Document --yes"), `requeued 1 dead letter$`)
 	ends("b", workflow.ErrFailed)
 	ends("c", workflow.ErrAborted)

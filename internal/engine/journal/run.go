@@ -38,6 +38,9 @@ var (
 	errFull  = fmt.Errorf("%w: a journal has at most %d entries", core.ErrTooLarge, MaxEntries)
 )
 
+// ErrUncompensated is exported and documented by package workflow.
+var ErrUncompensated = errors.New("a compensation has not run")
+
 // Run is the place of one run, whether or not it exists.
 type Run struct {
 	Queue *queuestore.Queue // a stored one, and so not spread over partitions
@@ -146,8 +149,16 @@ func (r Run) Send(ctx context.Context, name, value string) error {
 }
 
 // Abort has the run stop, as part of a call, and reports false if it has ended or is stopping already.
+// A dead run is requeued as well, so that it is compensated.
 func (r Run) Abort(ctx context.Context) (bool, error) {
-	return r.apply(ctx, r.wide(abortOp, r.ID))
+	reply, err := r.Queue.Object.Send(ctx, script.Run(r.wide(abortOp, r.ID)))
+	if _, refused := core.Refused(err); refused {
+		return false, nil
+	}
+	if err == nil && reply == Dead {
+		_, err = r.Requeue(ctx)
+	}
+	return err == nil, err
 }
 
 // Requeue has a run go on, and reports whether it was dead.
@@ -169,13 +180,20 @@ func (r Run) Letter(ctx context.Context) (queuestore.Job, error) {
 }
 
 // Discard deletes a dead letter of the run together with its journal, and reports whether the letter was still there.
-func (r Run) Discard(ctx context.Context, letter queuestore.Job) (bool, error) {
-	return r.apply(ctx, r.narrow(discardOp, 5, letter.Entry()))
-}
-
-// apply sends a step, and reports false for a refusal.
-func (r Run) apply(ctx context.Context, step script.Step) (bool, error) {
-	_, err := r.Queue.Object.Send(ctx, script.Run(step))
+// Unless it may skip compensations, it fails with ErrUncompensated while one has not run.
+func (r Run) Discard(ctx context.Context, letter queuestore.Job, skipCompensations bool) (bool, error) {
+	if !skipCompensations { // the journal changes only after a requeue, which removes the letter
+		j, err := r.Load(ctx, 1)
+		if err != nil {
+			return false, err
+		}
+		for _, e := range j.InOrder() {
+			if j.State() == Dead && e.Kind == Compensation && e.State != Done {
+				return false, fmt.Errorf("%w: %s", ErrUncompensated, e.Name)
+			}
+		}
+	}
+	_, err := r.Queue.Object.Send(ctx, script.Run(r.narrow(discardOp, 5, letter.Entry())))
 	if _, refused := core.Refused(err); refused {
 		return false, nil
 	}

@@ -129,11 +129,13 @@ func deadPurgeCommand() *cobra.Command {
 		Use:   "purge",
 		Short: "Delete dead letters for good",
 		Long: `Purge deletes dead letters: all of them, or those with --id. It asks first, and
-keeps those that die while it waits for the answer.`,
+keeps those that die while it waits for the answer. A workflow's run also stays
+while it has a compensation that has not run, and the command then exits with 1.`,
 	}
+	skip := cmd.Flags().Bool("skip-compensations", false, "also delete runs whose compensations have not run")
 	confirm := addConfirmation(cmd)
 	return onLetters(cmd, withoutValues, func(d *oncall.DeadLetters) error {
-		if d.Count == 0 {
+		if d.SkipCompensations = *skip; d.Count == 0 {
 			d.Queues = nil // nothing may go without a question
 		} else if err := confirm(fmt.Sprintf("Delete %s of %s for good?", oncall.Counted(d.Count, "dead letters"), d.Label)); err != nil {
 			return err

@@ -29,6 +29,8 @@ type DeadLetters struct {
 	Queues  []DeadQueue
 	Partial bool // the search for queues stopped at the scan limit
 
+	SkipCompensations bool // Purge also deletes the runs that have one left
+
 	filter DeadFilter
 }
 
@@ -144,7 +146,7 @@ func (d *DeadLetters) Requeue(ctx context.Context, progress func(done int)) (int
 	return totals.Done, err
 }
 
-// Purge is Requeue that deletes the letters.
+// Purge is Requeue that deletes the letters. A run with a compensation that has not run stays dead, which is an error.
 func (d *DeadLetters) Purge(ctx context.Context, progress func(done int)) (int, error) {
 	if len(d.Queues) > 0 && d.Queues[0].IsWorkflow() {
 		return d.discardRuns(ctx, progress)

@@ -241,14 +241,16 @@ func (h QueueHandle) Signal(ctx context.Context, id, name, typed string) error {
 
 // discardRuns deletes dead runs one by one, since each has a journal besides its letter.
 func (d *DeadLetters) discardRuns(ctx context.Context, progress func(done int)) (done int, _ error) {
-	h := d.Queues[0].QueueHandle
+	h, kept := d.Queues[0].QueueHandle, 0
 	for _, p := range h.queue.Partitions() {
 		for letter, err := range p.DeadLetters(ctx) {
 			was := false
 			if err == nil && !letter.Time.After(d.Until) && (len(d.filter.IDs) == 0 || slices.Contains(d.filter.IDs, letter.ID)) {
-				was, err = journal.Run{Queue: p, ID: letter.ID}.Discard(context.WithoutCancel(ctx), letter)
+				was, err = journal.Run{Queue: p, ID: letter.ID}.Discard(context.WithoutCancel(ctx), letter, d.SkipCompensations)
 			}
-			if err != nil {
+			if errors.Is(err, journal.ErrUncompensated) {
+				kept++
+			} else if err != nil {
 				return done, h.session.explain(err)
 			}
 			if was {
@@ -258,6 +260,10 @@ func (d *DeadLetters) discardRuns(ctx context.Context, progress func(done int)) 
 				progress(done)
 			}
 		}
+	}
+	if kept > 0 {
+		return done, fmt.Errorf("%d stayed dead, because of compensations that have not run; requeue or abort those runs, "+
+			"or give up on their compensations with rgen dead purge --skip-compensations", kept)
 	}
 	return done, nil
 }

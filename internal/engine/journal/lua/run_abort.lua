@@ -1,5 +1,6 @@
 -- Notes that a run is to stop, and resumes it or tells its pass.
 -- KEYS: all of a queue's, then the journal    ARGV: settings, id
+-- Replies: "dead" if the run is, and so has to be requeued
 -- Refuses: "absent", also if it has ended or is stopping already
 local now = import('clock')
 local int = import('int')
@@ -10,7 +11,8 @@ local resume = import('resume')
 return function(keys, settings, id)
   local q, journal = open_queue(keys, settings), keys[#keys]
   redis.call('ZCARD', q.pending)
-  if redis.call('HEXISTS', q.messages, id) == 0 or redis.call('HEXISTS', journal, 'h') == 0 or redis.call('HEXISTS', journal, 'x') == 1 then
+  local dead = redis.call('HEXISTS', q.messages, id) == 0
+  if redis.call('HEXISTS', journal, 'h') == 0 or redis.call('HEXISTS', journal, 'o') == 1 or redis.call('HEXISTS', journal, 'x') == 1 then
     return false, 'absent'
   end
   redis.call('PERSIST', journal) -- a write that a full server allows, so it allows the rest
@@ -18,4 +20,5 @@ return function(keys, settings, id)
   redis.call('HINCRBY', journal, 'n', '1')
   resume(q, id)
   announce(q, 'j', { id })
+  return dead and 'dead' or nil
 end
