@@ -62,3 +62,25 @@ func TestTheDeathOfAnUndecodableMessageIsToldAndRetried(t *testing.T) {
 		r.fails(errOf(failures.Codec().Unmarshal([]byte(bad))), codec.ErrDecode)
 	}
 }
+
+func TestADeathIsToldUnderAConsumerWhoseSchemaLacksFailures(t *testing.T) {
+	each(t, func(t *rig) {
+		newer, older := t.jobs(config{Failures: true}), t.jobs(config{})
+		for i, producer := range []queue.Queue[int]{newer.Queue, older.Queue} {
+			must(producer.Offer(t.ctx, 10*i+1))
+			d := must(older.Take(t.ctx))
+			t.equal(len(d.Headers), 0)
+			d.Headers = map[string]string{"k": "v"}
+			t.ok(d.Nack(t.ctx, queue.RetryAfter(errBoom, 0)))
+			t.ok(must(older.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
+
+			must(producer.Offer(t.ctx, 10*i+2, queue.ID("crash"), queue.MaxAttempts(1)))
+			must(older.Take(t.ctx))
+			t.expire("crash")
+			t.equal(drain(t, older.Queue), []int(nil))
+		}
+		dead, told := letters(t, older.Queue), drain(t, queue.FailuresOf(newer.Queue))
+		t.equal([]any{len(dead), len(told)}, []any{4, 2})
+		t.equal([]any{told[0].Value, told[1].Value, dead[0].Headers}, []any{1, 2, map[string]string{"k": "v"}})
+	})
+}

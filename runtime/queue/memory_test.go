@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -96,4 +97,61 @@ func TestAnIdleConsumerFreesWhatHasExpired(t *testing.T) {
 	})
 	r.equal(r.rdb.Exists(r.ctx, jobsKey+"/batches").Val(), int64(1)) // so it was not Redis that freed the members
 	r.ok(stop())
+}
+
+func TestDeathsOnAFullServerKeepOneCopyAndLoseNothing(t *testing.T) {
+	const count, size = 100, 32 << 10
+	debounced := queue.Config[string]{OrderBy: func(v string) any { return v[:3] }, DebounceFor: time.Millisecond}
+	for name, c := range map[string]queue.Config[string]{"plain": {}, "debounced": debounced} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, redistest.Start(t).Client(t))
+			c.Failures, c.Backoff = true, queue.NoBackoff
+			q, values := queue.New(r.client, jobs, c), make([]string, count)
+			for i := range values {
+				values[i] = fmt.Sprintf("%03d", i) + strings.Repeat("v", size)
+			}
+			must(q.OfferAll(r.ctx, values))
+			stored := func() (bytes int64) {
+				for _, key := range must(r.rdb.Keys(r.ctx, jobsKey+"*").Result()) {
+					bytes += must(r.rdb.MemoryUsage(r.ctx, key, 0).Result())
+				}
+				return bytes
+			}
+			most := stored() + count*size/4
+			r.ok(r.rdb.ConfigSet(r.ctx, "maxmemory", "1").Err())
+			for range count {
+				r.ok(must(q.Take(r.ctx)).Nack(r.ctx, queue.Permanent(errBoom)))
+			}
+			r.equal(stored() < most, true)
+
+			failures, told := queue.FailuresOf(q), make(chan string, count)
+			d := must(failures.Take(r.ctx))
+			d.Headers = map[string]string{"tried": "once"}
+			r.ok(d.Nack(r.ctx, errBoom))
+			d = must(failures.Take(r.ctx))
+			r.ok(r.client.Atomic(r.ctx, func(tx *runtime.Tx) { d.In(tx).Ack() }))
+			told <- d.Value.Value
+			ctx, stop := context.WithCancel(r.ctx)
+			done := start(func() error {
+				return failures.Consume(ctx, func(_ context.Context, d *queue.Delivery[queue.Failure[string]]) error {
+					told <- d.Value.Value
+					return nil
+				})
+			})
+			r.awaitCounts(q, queue.Stats{Dead: count})
+			stop()
+			r.ok(await(r, done))
+			r.equal(stored() < most, true)
+
+			var handled, dead []string
+			for letter, err := range q.DeadLetters(r.ctx) {
+				r.equal([]any{err, letter.Reason, letter.Attempts, must(q.RequeueDead(r.ctx, letter))}, []any{nil, "boom", 1, true})
+				handled, dead = append(handled, <-told), append(dead, letter.Value)
+			}
+			slices.Sort(handled)
+			slices.Sort(dead)
+			r.equal([]bool{slices.Equal(handled, values), slices.Equal(dead, values)}, []bool{true, true})
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -33,10 +34,17 @@ func (c *client) runs() collection.List[int64] {
 	return collection.NewList(c.Client, c.name("Runs"), collection.ListConfig[int64]{})
 }
 
-// debounceState counts what waits, what is leased, the dead letters and the failures.
+// debounceState counts what waits, what is leased, the dead letters and the failures. On a full server a failure
+// stands in for its letter.
 func debounceState(c *client) any {
 	n := counts(c.debounced())
-	return fmt.Sprint(n[0]+n[1], n[2], n[3], must(queue.FailuresOf(c.debounced()).Len(ctx)))
+	failures := queue.FailuresOf(c.debounced())
+	for _, failure := range all(failures.Peek(ctx, queue.StateReady)) {
+		if strings.HasSuffix(failure.ID, ";") {
+			n[3]++
+		}
+	}
+	return fmt.Sprint(n[0]+n[1], n[2], n[3], must(failures.Len(ctx)))
 }
 
 func (f *fixture) takeDebounced() {
@@ -68,6 +76,13 @@ var debounceFamilies = []family{
 		{"Queue.RequeueDead with debounce", func(f *fixture) outcome {
 			return out(f.debounced().RequeueDead(f.ctx, f.letter))
 		}, "true", "1 0 0 1", frees},
+	}},
+	{func(f *fixture) { // as a death on a full server leaves it
+		failures := queue.FailuresOf(f.debounced())
+		must(failures.Offer(ctx, queue.Failure[int64]{ID: "a", Value: 1, Attempts: 1}, queue.ID("a@1;")))
+		f.failure = must(failures.Take(f.ctx))
+	}, debounceState, []write{
+		{"Delivery.Ack of a failure that holds its letter", func(f *fixture) outcome { return out(f.failure.Ack(f.ctx)) }, "", "0 0 1 0", frees},
 	}},
 }
 

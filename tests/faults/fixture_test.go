@@ -53,6 +53,7 @@ type fixture struct {
 
 	hold     hold
 	delivery *queue.Delivery[int64]
+	failure  *queue.Delivery[queue.Failure[int64]]
 	letter   queue.DeadLetter[int64]
 	pass     runs.Pass
 	read     *runs.Journal // by that pass

@@ -36,7 +36,7 @@ func (a *acker) flush(now time.Time) (calls []*script.Call) {
 		ids := make([]any, 0, len(rest))
 		for _, l := range rest {
 			switch s := l.settled.Load(); {
-			case s.result != nil:
+			case s.result != nil || l.queue.HoldsLetter(l.ID):
 				calls = append(calls, a.track(l, s))
 			case l.claim == c:
 				ids = append(ids, l.ID)

@@ -115,7 +115,7 @@ func (g *gate) isolate(ctx context.Context, l *Lease) (open func(), err error) {
 
 // noteFinal tells Redis whether the message dies if this lease expires.
 func (l *Lease) noteFinal(ctx context.Context, final bool) error {
-	if err := l.note(ctx, l.queue.NoteFinal(l.ticket, l.ID, final)); !errors.Is(err, queuestore.ErrAborted) {
+	if err := l.note(ctx, l.queue.NoteFinal(l.ticket, l.ID, final, l.own.Or(l.queue).TellsDeath)); !errors.Is(err, queuestore.ErrAborted) {
 		return err
 	}
 	return nil

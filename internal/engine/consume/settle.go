@@ -70,10 +70,14 @@ func (l *Lease) call(s *settlement) *script.Call {
 		return s.own
 	case s.result != nil:
 		return l.queue.Complete(l.ticket, l.ID, s.result)
+	case s.ack && l.queue.HoldsLetter(l.ID):
+		return l.queue.AckFailure(l.ticket, l.ID, len(l.head))
 	case s.ack:
 		return l.queue.Ack(l.ticket, l.ID)
 	}
-	return l.queue.Return(l.ticket, &l.Claimed, s.Return)
+	r := s.Return
+	r.Told = l.own.Or(l.queue).TellsDeath
+	return l.queue.Return(l.ticket, &l.Claimed, r)
 }
 
 // stop ends the lease in this process. Unless it fails, Redis must be told next.
@@ -92,7 +96,13 @@ func (l *Lease) stop(s *settlement) error {
 // confirmed takes in the outcome of a settlement's call, and returns its error.
 func (l *Lease) confirmed(s *settlement, reply string, err error) error {
 	if err = queuestore.Explained(err); err == nil && s.ack {
-		return queuestore.Unacked(reply)[l.ID]
+		err = queuestore.Unacked(reply)[l.ID]
+	}
+	if errors.Is(err, queuestore.ErrNoRoom) { // a run cannot go on without the result, so the attempt has failed
+		failed := l.failure(err)
+		l.queue.Object.Client.Sender().Start(l.call(failed).Then(func(reply string, err error) {
+			reportUnsettled(l.queue, l.confirmed(failed, reply, err))
+		}))
 	}
 	if s.Dead && err == nil {
 		l.queue.ReportDeath(fmt.Errorf("message %s: %s", l.ID, s.Reason))

@@ -71,7 +71,10 @@ type Claimed struct {
 
 // Claim returns the call for a request. If its caller leaves, whatever it wins is given back.
 func (q *Queue) Claim(r ClaimRequest) *script.Call {
-	keys, settings := q.withFailures(q.width(upToPaused))
+	keys, settings := q.width(upToPaused)
+	if q.TellsDeaths || q.learnt.metTold.Load() {
+		keys, settings = q.withFailures(keys, settings, q.TellsDeaths)
+	}
 	keys, group := q.withRegistry(keys)
 	if r.Waiter != "" {
 		keys = append(slices.Clip(keys), q.idleKey())
@@ -93,6 +96,9 @@ func (q *Queue) Claimed(ctx context.Context, ticket string, call *script.Call, t
 		return ClaimReply{}, q.enrol(ctx)
 	case reason == "wide":
 		q.learnt.metOptions.Store(true)
+		return ClaimReply{}, nil
+	case reason == "failures":
+		q.learnt.metTold.Store(true)
 		return ClaimReply{}, nil
 	case err != nil:
 		q.abandon(ticket, text) // there is a reply if only the replicas failed

@@ -24,6 +24,9 @@ var (
 	ErrNoHeader  = errors.New("the message lacks a header that its queue is scheduled by")
 )
 
+// ErrNoRoom refuses the result of a job that a workflow has called, which then is still leased.
+var ErrNoRoom = errors.New("there was no room for the result, as Redis was out of memory")
+
 var (
 	errResultDropped = fmt.Errorf("%w: Redis was out of memory, and had no room for it", ErrNoResult)
 	errValueDropped  = errors.New("the value was not kept, as Redis was out of memory")
@@ -38,6 +41,7 @@ var refusals = map[script.Refusal]error{
 	"sealed":        ErrSealed,
 	"batch aborted": fmt.Errorf("%w: it was aborted", ErrSealed),
 	dropped:         errResultDropped,
+	"no room":       ErrNoRoom,
 	"no group":      ErrNoGroup,
 	"older":         fmt.Errorf("%w: the group has older messages waiting; let it handle them, or drop them by naming a time", ErrTrimmed),
 }

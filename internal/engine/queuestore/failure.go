@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rgen/rgen/internal/engine/script"
 	"github.com/rgen/rgen/internal/format/envelope"
 	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/runtime/codec"
@@ -13,6 +14,8 @@ import (
 
 // failuresSuffix makes the label of a queue that of its queue of failures.
 const failuresSuffix = "/failures"
+
+var ackFailureOp = script.Load(lua, "failure_ack", script.WritesWhenFull).Unguarded()
 
 // Failures returns the queue that gets a message for each death. See ParseFailure. What makes up for a
 // death may be retried even where the message itself may not, so it has at least the default attempts.
@@ -26,12 +29,22 @@ func (q *Queue) Failures() *Queue {
 }
 
 // withFailures adds what lua/lib/failures.lua needs to the keys and settings of a call that can kill a message.
-func (q *Queue) withFailures(keys []string, settings named) ([]string, named) {
-	if !q.TellsDeaths || q.Topic {
-		return keys, settings
-	}
+// Unless all deaths are told, only those are whose states say so. See NoteFinal.
+func (q *Queue) withFailures(keys []string, settings named, all bool) ([]string, named) {
 	main := q.Object.Key + "/" + keyspace.QueueFailures
-	return append(slices.Clip(keys), main, main+"/pending", main+"/state"), settings.flag("failures", true)
+	return append(slices.Clip(keys), main, main+"/pending", main+"/state"), settings.flag("failures", all).flag("failures=noted", !all)
+}
+
+// HoldsLetter reports whether a message is a failure that stands in for its dead letter. See lua/lib/failures.lua.
+func (q *Queue) HoldsLetter(id string) bool {
+	return q.suffix == failuresSuffix && strings.HasSuffix(id, ";")
+}
+
+// AckFailure is Ack for such a message, whose envelope has a head of some length.
+func (q *Queue) AckFailure(ticket, id string, head int) *script.Call {
+	keys, settings := q.width(upToLeased)
+	main := strings.TrimSuffix(q.Object.Key, keyspace.QueueFailures)
+	return script.Run(step(ackFailureOp, append(slices.Clip(keys), main+keyspace.QueueDead, main+"lines"), string(settings), ticket, id, head))
 }
 
 // ParseFailure reads the payload of a failure as the dead job that it tells of.

@@ -101,6 +101,11 @@ func (s storedJob) read(cutAt int) Job {
 	if j.Headers, _, j.Payload, j.Err = envelope.Open(s.envelope); s.envelope == "" {
 		j.Err = errValueDropped
 	}
+	if _, tells := j.Headers[failuresHeader]; tells { // the schema has put it there, and not the producer
+		if delete(j.Headers, failuresHeader); len(j.Headers) == 0 {
+			j.Headers = nil
+		}
+	}
 	if j.Size = len(j.Payload) + s.missing; cutAt > 0 {
 		j.Payload = j.Payload[:min(len(j.Payload), cutAt)]
 	}

@@ -118,7 +118,7 @@ func (q *Queue) seal(ctx context.Context, o Offer, m *Message) error {
 		maps.Copy(headers, m.Headers)
 		q.Object.Inject(cmp.Or(m.Context, ctx), headers)
 	}
-	m.body = envelope.Seal(headers, m.Payload)
+	m.body = envelope.Seal(Limits{TellsDeath: q.TellsDeaths}.AddTo(headers), m.Payload)
 	if err := q.Object.Fits(max(len(m.Payload), len(m.body)-len(m.Payload))); err != nil {
 		return err
 	}

@@ -49,6 +49,7 @@ type Definition struct {
 type learnt struct {
 	crowded    atomic.Bool // the last offer had to wait for room
 	metOptions atomic.Bool // a claim has found that another schema gives the queue options
+	metTold    atomic.Bool // or failures
 
 	signpostAt atomic.Int64 // when next to renew or to read the signpost, in Unix nanoseconds
 }

@@ -62,12 +62,14 @@ const (
 	limitHeaders      = "rgen-"
 	maxAttemptsHeader = limitHeaders + "max-attempts"
 	timeoutHeader     = limitHeaders + "timeout"
+	failuresHeader    = limitHeaders + "failures"
 )
 
 // Limits are the settings that one message can have for itself. Zero stands for the queue's.
 type Limits struct {
 	MaxAttempts int
 	Timeout     time.Duration
+	TellsDeath  bool // in Failures
 }
 
 // Limits returns the message's own limits. It costs nearly nothing for a message without any.
@@ -78,12 +80,13 @@ func (r Record) Limits() Limits {
 	}
 	headers, _, _, _ := envelope.Open(sealed)
 	timeout, _ := time.ParseDuration(headers[timeoutHeader])
-	return Limits{max(int(script.Int(headers[maxAttemptsHeader])), Unlimited), max(timeout, 0)}
+	_, tells := headers[failuresHeader]
+	return Limits{max(int(script.Int(headers[maxAttemptsHeader])), Unlimited), max(timeout, 0), tells}
 }
 
 // Or returns the limits that hold for the message in a queue.
 func (l Limits) Or(q *Queue) Limits {
-	return Limits{cmp.Or(l.MaxAttempts, q.MaxAttempts), cmp.Or(l.Timeout, q.Timeout)}
+	return Limits{cmp.Or(l.MaxAttempts, q.MaxAttempts), cmp.Or(l.Timeout, q.Timeout), l.TellsDeath || q.TellsDeaths}
 }
 
 // AddTo returns headers that also have the limits. It leaves the given ones as they are.
@@ -99,6 +102,9 @@ func (l Limits) AddTo(headers map[string]string) map[string]string {
 	if l.Timeout != 0 {
 		all[timeoutHeader] = l.Timeout.String()
 	}
+	if l.TellsDeath {
+		all[failuresHeader] = ""
+	}
 	return all
 }
 
@@ -108,6 +114,7 @@ func (l Limits) TakeFrom(headers map[string]string) map[string]string {
 		return headers
 	}
 	delete(headers, maxAttemptsHeader)
+	delete(headers, failuresHeader)
 	if delete(headers, timeoutHeader); len(headers) == 0 {
 		return nil
 	}

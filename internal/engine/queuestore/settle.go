@@ -52,6 +52,7 @@ func Unacked(reply string) map[string]error {
 type Return struct {
 	Counted bool          // the attempt counts
 	Dead    bool          // it goes to the dead letters
+	Told    bool          // and then to Failures as well
 	Delay   time.Duration // before it is ready again
 	Behind  bool          // it gives up its place, also among the messages of its tenant
 	Reason  string        // empty to keep the last
@@ -77,8 +78,8 @@ func (q *Queue) Return(ticket string, m *Claimed, r Return) *script.Call {
 		attempts += "!"
 	}
 	keys, settings := q.width(upToDead)
-	if r.Dead {
-		keys, settings = q.withFailures(keys, settings)
+	if r.Dead && r.Told {
+		keys, settings = q.withFailures(keys, settings, true)
 	}
 	args := []any{string(settings), ticket, m.ID, attempts, string(when), r.Reason}
 	if r.Head != nil {
@@ -105,10 +106,12 @@ func (q *Queue) NoteProgress(ticket, id string, p Progress) *script.Call {
 	return script.Run(step(progressOp, q.keys[:upToState], ticket, id, "p", ";p"+strconv.Itoa(p.Done)+"/"+strconv.Itoa(p.Total)))
 }
 
-// NoteFinal returns the call that says whether the message dies if this lease expires.
-func (q *Queue) NoteFinal(ticket, id string, final bool) *script.Call {
+// NoteFinal returns the call that says whether the message dies if this lease expires, and whether that is told.
+func (q *Queue) NoteFinal(ticket, id string, final, told bool) *script.Call {
 	note := ""
-	if final {
+	if final && told {
+		note = ";ft"
+	} else if final {
 		note = ";f"
 	}
 	return script.Run(step(finalOp, q.keys[:upToState], ticket, id, "f", note))

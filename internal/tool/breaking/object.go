@@ -98,7 +98,7 @@ func (c *comparer) scheduling(old, now *model.Object) {
 	if old.Failures && !now.Failures {
 		c.breaks(now.Where("failures"), it, "failures was removed, which strands the messages in Failures()")
 	} else if now.Failures && !old.Failures {
-		c.note(now.Where("failures"), it, "failures was added; every death is told once every consumer has the new schema")
+		c.note(now.Where("failures"), it, "failures was added; a message from a producer without it is told only by a consumer with it")
 	}
 	if old.Result != nil && now.Result == nil && now.Variant.Family != model.Workflows {
 		c.note(now.Pos, it, "result was removed, so kept results expire unread, and jobs end without one")

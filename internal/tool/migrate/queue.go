@@ -195,6 +195,9 @@ func (q *sorter) messages() {
 		if q.inner == keyspace.QueueReplies && q.byField() && q.width() > 1 { // it must stay beside its job, or that could run again
 			q.fail(fmt.Errorf("the end of the job %q has not reached its workflow; let the workers run until it has", id))
 		}
+		if q.inner == keyspace.QueueFailures && strings.HasSuffix(id, ";") && q.width() > 1 { // its ack puts the letter beside it
+			q.fail(fmt.Errorf("the failure %q stands in for a dead letter, as Redis was out of memory; let the workers handle it", id))
+		}
 		i := route(id, labelsIn(record))
 		ids.add(q, s, id, i)
 		q.live[oldName{s.partition, id}], used[i] = i, true

@@ -3,8 +3,9 @@
 -- ARGV: settings, ticket, id, the count of news that the pass saw, when, the signals that end the wait, why the run is held or ""
 -- Refuses: "lost"
 local due_of = import('due')
+local is_full = import('memory')
 local standing = import('state')
-local open_runs, put_off = import('leave')
+local open_runs, put_off, no_room = import('leave')
 
 return function(keys, settings, ticket, id, seen, when, signals, why)
   local q = open_runs(keys, settings)
@@ -14,7 +15,7 @@ return function(keys, settings, ticket, id, seen, when, signals, why)
   end
   local journal = keys[#keys]
   local news = redis.call('HGET', journal, 'n') or '0'
-  for field, value in pairs({ w = signals, y = why }) do
+  for field, value in pairs({ w = signals, y = is_full() and #why > 64 and no_room or why }) do
     if value == '' then
       redis.call('HDEL', journal, field)
     else

@@ -1,6 +1,6 @@
 -- Acknowledges messages, and keeps a result for each.
 -- KEYS: all of a queue's    ARGV: settings, ticket, then an id and its result for each message
--- Replies and refuses: as queue_ack.lua does. It also replies with "dropped" after each id whose result a full server has no room for
+-- Replies and refuses: as queue_ack.lua does. On a full server it also replies with what lib/fit_results.lua adds
 local acknowledge = import('acknowledge')
 
 return function(keys, settings, ticket, ...)

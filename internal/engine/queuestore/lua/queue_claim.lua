@@ -7,7 +7,8 @@
 --          with ids for queue_label.lua. For a group that finds nothing or is `unsure`, its progress (see
 --          lib/groups.lua) stands for "leased".
 -- Attaches: their records. It stops after the one that passes `bytes`, and leaves out a leased one that is larger than that.
--- Refuses: "wide" (it needs all keys), "no group" (looked into only if there is nothing to claim)
+-- Refuses: "wide" (it needs all keys), "failures" (it needs those keys),
+--          "no group" (looked into only if there is nothing to claim)
 local now = import('clock')
 local int = import('int')
 local pack = import('pack')
@@ -29,10 +30,11 @@ return function(keys, settings, ticket, want, free, waiter)
       open_failures(q, keys, width)
     end
     local reclaim = import('reclaim')
-    died = reclaim(q, expired)
-  end
-  if not died then
-    return false, 'wide'
+    local lacking
+    died, lacking = reclaim(q, expired)
+    if lacking then
+      return false, lacking
+    end
   end
   local function reply(again, verdict, role, heads)
     return pack({ int(millis), int(again), int(died), verdict, role, heads })

@@ -4,6 +4,8 @@ local earliest, wake = import('wake')
 local put_back = import('unlease')
 local due_at = import('resume')
 
+local no_room = 'Redis is out of memory' -- why a run is held
+
 -- Returns the queue of runs whose passes are ending, and how many keys it has.
 local function open_runs(keys, settings)
   local q, width = open_queue(keys, settings)
@@ -24,4 +26,4 @@ local function put_off(q, id, state, due)
   spend(24, #record)
 end
 
-return open_runs, put_off
+return open_runs, put_off, no_room

@@ -27,14 +27,12 @@ local function acknowledge(keys, settings, ticket, ids, results)
   end
   if results then
     local is_full = import('memory')
-    for i = 1, is_full() and #held or 0 do
-      -- It would take more than its message frees. But a run would fail without the result of its job.
-      if #details[i] + 32 > redis.call('HSTRLEN', q.messages, held[i]) and string.sub(states[i], -3) ~= ',>;' then
-        if in_commit() then -- which has no reply to say so in
-          return false, 'dropped'
-        end
-        local n = #failed
-        details[i], failed[n + 1], failed[n + 2] = false, held[i], 'dropped'
+    if is_full() then
+      local fit_results = import('fit_results')
+      local before = #failed
+      held, states, details = fit_results(q, held, states, details, failed)
+      if failed[before + 1] and in_commit() then -- which has no reply to say so in
+        return false, 'dropped'
       end
     end
   end

@@ -5,12 +5,14 @@ local finish = import('finish')
 local put_back, dead_letter = import('unlease')
 
 -- Takes back messages whose leases have expired. Only a final attempt kills its message. Returns how many died,
--- or nil if that takes a wide call.
+-- or nil and which keys the call lacks: "wide" or "failures".
 local function reclaim(q, ids)
   local states = redis.call('HMGET', q.state, unpack(ids))
   for i = 1, #ids do
     if not q.wide and string.find(states[i] or '', '#', 1, true) then
-      return nil
+      return nil, 'wide'
+    elseif not q.tell_death and string.find(states[i] or '', '^[^#]*;ft') then
+      return nil, 'failures'
     end
   end
   redis.call('XLEN', q.dead)

@@ -1,7 +1,7 @@
 -- A message that has been delivered has a state: a head, then notes. The head is its attempts so far,
 -- then "!" if its last lease expired. While it is leased, the head is "ATTEMPT TICKET", then "!" if it has been
 -- aborted. No other part has a space. The notes are ";eERROR" and, while it is leased, ";pPROGRESS", ";f" if
--- this attempt is final even after a crash, and its labels.
+-- this attempt is final even after a crash (";ft" if that death is told), and its labels.
 
 -- Says whether the claim with a ticket still has a message: "held", "aborted" or "lost".
 local function standing(state, ticket)

@@ -29,19 +29,16 @@ end
 local function dead_letter(q, id, record, state, attempts, reason)
   local labels = labels_of(record)
   local envelope = string.sub(record, 25 + #labels)
-  local fields = { 'id', id, 'attempts', attempts, 'reason', reason, 'envelope', envelope }
-  if labels ~= '' then
-    fields[9], fields[10] = 'labels', labels
+  local entry = q.tell_death and q.tell_death(id, state, attempts, reason, envelope, labels)
+  if not entry then
+    local add_letter = import('letter')
+    entry = add_letter(q.dead, id, attempts, reason, envelope, labels)
   end
-  local entry = redis.call('XADD', q.dead, '*', unpack(fields))
   if string.find(labels, ',%*%d+;$') then
     local line_of, is_outdated, newest_letter = import('debounced')
     if line_of(labels) and not is_outdated(q, id, record) then
       redis.call('ZADD', q.lines, '0', newest_letter(line_of(labels), entry))
     end
-  end
-  if q.tell_death then
-    q.tell_death(id, attempts, reason, envelope)
   end
   finish(q, 'dead', { id }, { state }, { reason })
 end
