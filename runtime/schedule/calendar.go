@@ -69,10 +69,12 @@ func (c calendar) handOver(st state, to definition) (since time.Time, earlier st
 	since = latest(st.now, st.cursor)
 	if next := c.after(since); c.wouldLose(st, next, to) {
 		since = next
+	} else if c.wouldRepeat(st, next, to) {
+		since = to.after(st.now)
 	}
 	for _, p := range append(slices.Clip(c.earlier), period{c.since, since, c.def}) {
 		from, until := latest(p.from, st.cursor), slices.MinFunc([]time.Time{p.until, since}, time.Time.Compare)
-		if !p.def.after(from).After(until) {
+		if !p.def.after(from).After(until) || until.After(st.now) { // a later edit can still cut that short
 			earlier += fmt.Sprintln(millisOf(from), millisOf(until), p.def.text)
 		}
 	}
@@ -86,8 +88,6 @@ func (c calendar) wouldLose(st state, run time.Time, to definition) bool {
 	if !run.Before(next) {
 		return false
 	}
-	// Nothing before this can be as near to t as other is.
-	reach := func(t, other time.Time) time.Time { return t.Add(-other.Sub(t)).Add(-2 * day) }
 	moved, ok := lastTick(to.after, reach(run, next), st.now)
 	if !ok || !nearer(run, moved, next, to.zone) {
 		return false
@@ -100,6 +100,22 @@ func (c calendar) wouldLose(st state, run time.Time, to definition) bool {
 	before = latest(before, st.last)
 	return before.Before(moved) && nearer(moved, run, before, to.zone)
 }
+
+// wouldRepeat reports whether another definition moves the run before the next one into the future. That is so if its
+// next tick and the run before belong together, as in wouldLose, and the tick after that belongs to the next run.
+func (c calendar) wouldRepeat(st state, run time.Time, to definition) bool {
+	before, _ := lastTick(c.after, st.cursor, st.now)
+	before = latest(before, st.last)
+	moved := to.after(st.now)
+	if before.IsZero() || !nearer(moved, before, run, to.zone) || !nearer(to.after(moved), run, before, to.zone) {
+		return false
+	}
+	previous, ok := lastTick(to.after, reach(before, moved), st.now)
+	return !ok || previous.Before(before) && nearer(before, moved, previous, to.zone)
+}
+
+// reach returns a time before which nothing can be as near to t as a later one is.
+func reach(t, later time.Time) time.Time { return t.Add(-later.Sub(t)).Add(-2 * day) }
 
 // nearer reports whether t is nearer to a than to b: by their dates in a zone, or else by the clock.
 func nearer(t, a, b time.Time, zone *time.Location) bool {
