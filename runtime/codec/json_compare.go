@@ -25,8 +25,8 @@ var (
 )
 
 // A comparison finds what a value has lost on its way through JSON. It overlooks what Go programs
-// expect to lose there: unexported fields beside exported ones, fields tagged `json:"-"`, the
-// difference between nil and empty, and the type of what an interface holds.
+// expect to lose there: fields tagged `json:"-"`, the difference between nil and empty, and the
+// type of what an interface holds.
 type comparison struct {
 	untyped bool // inside an interface, where the reader will not know the type
 }
@@ -112,7 +112,7 @@ func parsed(data []byte) reflect.Value {
 }
 
 func (c comparison) fields(sent, back reflect.Value) error {
-	t, stored, lost := sent.Type(), false, false
+	t, stored, lost := sent.Type(), false, ""
 	if t.PkgPath() == "sync" && t.Name() != "Map" {
 		return nil
 	}
@@ -124,11 +124,13 @@ func (c comparison) fields(sent, back reflect.Value) error {
 			if err := c.values(sent.Field(i), back.Field(i)); err != nil {
 				return fmt.Errorf("field %s: %w", f.Name, err)
 			}
-		default:
-			lost = lost || !sent.Field(i).IsZero() && back.Field(i).IsZero()
+		case !pack.IsEmpty(sent.Field(i)) && pack.IsEmpty(back.Field(i)) && pack.HidesData(t, f):
+			lost = f.Name
 		}
 	}
-	if lost && !stored {
+	if lost != "" && stored {
+		return pack.ErrUnexported(t, lost, "json")
+	} else if lost != "" {
 		return fmt.Errorf("%s has only unexported fields, so nothing of it would be stored; export them or give it MarshalJSON and UnmarshalJSON", t)
 	}
 	return nil

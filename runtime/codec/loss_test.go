@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/codec"
 )
 
@@ -97,7 +98,7 @@ func TestJSONTakesOrdinaryValues(t *testing.T) {
 	type account struct {
 		sync.Mutex
 		base
-		cached int
+		cached int      `json:"-"`
 		Tags   []string `json:",omitempty"`
 		Next   **int
 		ID     int64 `json:",string"`
@@ -114,4 +115,29 @@ func TestJSONTakesOrdinaryValues(t *testing.T) {
 	takenByJSON(t, jsonDay{firstOfMarch})
 	takenByJSON(t, big.NewFloat(0.1))
 	stores(t, codec.JSON[[]int64](), []int64{1<<53 + 1}, "[9007199254740993]")
+}
+
+func TestAValueInAnUnexportedFieldIsRefused(t *testing.T) {
+	type sum struct {
+		Currency string
+		cents    int64
+	}
+	type order struct{ sum }
+	refused(t, codec.Msgpack[sum](), sum{"EUR", 5}, "sum.cents is unexported")
+	refused(t, codec.Msgpack[[]order](), []order{{sum{"EUR", 5}}}, "order.cents is unexported")
+	refusedByJSON(t, order{sum{"EUR", 5}}, "sum.cents is unexported")
+
+	type spare struct {
+		sum
+		cache  int `json:"-"`
+		once   *sync.Once
+		notify func()
+		seen   map[int]bool
+	}
+	kept := spare{sum{Currency: "EUR"}, 1, new(sync.Once), func() {}, map[int]bool{}}
+	for _, c := range []codec.Codec[spare]{codec.Msgpack[spare](), codec.JSON[spare]()} {
+		if back := must.Get(c.Unmarshal(must.Get(c.Marshal(kept)))); back.sum != kept.sum {
+			t.Errorf("got %+v", back)
+		}
+	}
 }

@@ -64,7 +64,10 @@ func qualifyShadowed(fields []field) {
 // addFields adds to p the fields of t, which is p's struct or lies embedded in it.
 func (b planner) addFields(p *plan, t reflect.Type, at place) error {
 	hidden, before := "", len(p.fields)+len(p.supplements)
-	var skipped []int
+	var (
+		skipped    []int
+		unexported [][]int
+	)
 	for f := range t.Fields() {
 		if f.Tag.Get("msgpack") == "-" || f.Name == "_" || f.Type.PkgPath() == "sync" && strings.HasSuffix(f.Type.Name(), "Mutex") {
 			continue
@@ -103,7 +106,9 @@ func (b planner) addFields(p *plan, t reflect.Type, at place) error {
 		case f.Anonymous && f.Type.Kind() == reflect.Pointer:
 			return fmt.Errorf("%s embeds a pointer to the unexported %s, which could not be read back", t, f.Type.Elem())
 		default:
-			hidden, skipped = f.Name, append(skipped, f.Index[0])
+			if hidden, skipped = f.Name, append(skipped, f.Index[0]); HidesData(t, f) {
+				unexported = append(unexported, here.index)
+			}
 		}
 	}
 	switch {
@@ -114,6 +119,8 @@ func (b planner) addFields(p *plan, t reflect.Type, at place) error {
 		return fmt.Errorf("%s has the unexported field %s and embeds a type that marshals itself, so part of it would be lost; give the embedded field a name", t, hidden)
 	case b.mode == Canonical:
 		return fmt.Errorf("%s has the unexported field %s, so different values would be stored as one; export it or tag it `msgpack:\"-\"`", t, hidden)
+	default:
+		p.ignored = append(p.ignored, unexported...)
 	}
 	return nil
 }
@@ -121,15 +128,32 @@ func (b planner) addFields(p *plan, t reflect.Type, at place) error {
 // holdsData is false for the bookkeeping in older generated protobuf code, which nobody can tag.
 func holdsData(f reflect.StructField) bool { return f.Type.Size() > 0 && f.Name != "XXX_sizecache" }
 
+// HidesData reports whether an unexported field of t may hold something that a reader would miss. That leaves out
+// what no codec stores, and the bookkeeping of generated protobuf code.
+func HidesData(t reflect.Type, f reflect.StructField) bool {
+	generated := t.Field(0).Name == "state" && t.Field(0).Type.Name() == "MessageState"
+	held := f.Type
+	if held.Kind() == reflect.Pointer {
+		held = held.Elem()
+	}
+	return holdsData(f) && !generated && held.Kind() != reflect.Func && held.Kind() != reflect.Chan &&
+		(held.PkgPath() != "sync" || held.Name() == "Map")
+}
+
+// ErrUnexported refuses a value in an unexported field. The tag is the codec's own.
+func ErrUnexported(t reflect.Type, field, tag string) error {
+	return fmt.Errorf("%s.%s is unexported, so its value would be lost; export it, or tag it `%s:\"-\"` to leave it out", t, field, tag)
+}
+
 // errUntagged refuses a field whose json tag, which may be meant for an API, would keep it out of Redis.
 func errUntagged(t reflect.Type, field, harm string) error {
 	return fmt.Errorf("%s.%s is tagged `json:\"-\"`, so %s; add `msgpack:\"%s\"` to store it, or `msgpack:\"-\"` to leave it out",
 		t, field, harm, field)
 }
 
-// hasIgnored reports whether v has something in a field that only a json tag keeps out.
+// hasIgnored reports whether v has something in a field that is unexported, or that only a json tag keeps out.
 func (p *plan) hasIgnored(v reflect.Value) bool {
-	return slices.ContainsFunc(p.ignored, func(index []int) bool { return !isEmpty(v.FieldByIndex(index)) })
+	return slices.ContainsFunc(p.ignored, func(index []int) bool { return !IsEmpty(v.FieldByIndex(index)) })
 }
 
 // checkIgnored refuses v if such a field is lost from the written bytes. A supplement may have kept it.
@@ -139,14 +163,19 @@ func (p *plan) checkIgnored(v reflect.Value, written []byte) error {
 		return unreadable(p.typ, err)
 	}
 	for _, index := range p.ignored {
-		if !isEmpty(v.FieldByIndex(index)) && isEmpty(back.FieldByIndex(index)) {
-			return errUntagged(p.typ, p.typ.FieldByIndex(index).Name, "its value would be lost")
+		switch f := p.typ.FieldByIndex(index); {
+		case IsEmpty(v.FieldByIndex(index)) || !IsEmpty(back.FieldByIndex(index)):
+		case f.Tag.Get("json") == "-":
+			return errUntagged(p.typ, f.Name, "its value would be lost")
+		default:
+			return ErrUnexported(p.typ, f.Name, "msgpack")
 		}
 	}
 	return nil
 }
 
-func isEmpty(v reflect.Value) bool {
+// IsEmpty reports whether v is zero, or a map or slice without elements.
+func IsEmpty(v reflect.Value) bool {
 	return v.IsZero() || (v.Kind() == reflect.Map || v.Kind() == reflect.Slice) && v.Len() == 0
 }
 

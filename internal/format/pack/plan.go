@@ -38,7 +38,7 @@ type plan struct {
 	fields      []field
 	byName      map[string]*field
 	supplements []supplement
-	ignored     [][]int // the indexes of the fields that only a json tag keeps out
+	ignored     [][]int // the indexes of the fields that are unexported, or that only a json tag keeps out
 
 	// These describe a text or binary type.
 	form       *form
