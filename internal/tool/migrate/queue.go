@@ -298,7 +298,11 @@ func (q *sorter) routeRecord(s stored, field, value string) (partitions []int) {
 	case 'j':
 		var f [5]string // the outcome, the time, the sizes of the state and the detail, and the rest
 		copy(f[:], strings.SplitN(value, " ", len(f)))
-		i := q.route(name, labelsIn(f[4][min(script.Int(f[2])+script.Int(f[3]), int64(len(f[4]))):]))
+		record := f[4][min(script.Int(f[2])+script.Int(f[3]), int64(len(f[4]))):]
+		i, dead := q.ended[oldName{s.partition, name}]
+		if record != "" || !dead { // a full server keeps no record, and then only a dead letter has the labels
+			i = q.route(name, labelsIn(record))
+		}
 		q.ended[oldName{s.partition, name}] = i
 		return []int{i}
 	case 't', 'k':

@@ -86,13 +86,15 @@ type world struct {
 	events  queue.RetainedTopic[hook]
 }
 
+func nameIn(l Layout, object string, params ...runtime.Param) runtime.Name {
+	o := l.Schema.Objects[slices.IndexFunc(l.Schema.Objects, func(o *model.Object) bool { return o.Name == object })]
+	return runtime.Name{Object: object, Slot: o.Slot, SlotBy: o.SlotBy, Partitions: o.Partitions, Params: params}
+}
+
 func open(t *testing.T, rdb redis.UniversalClient, l Layout) *world {
 	c := must.Get(runtime.New(rdb, runtime.Prefix(l.Prefix)))
 	t.Cleanup(func() { _ = c.Close() })
-	name := func(object string) runtime.Name {
-		o := l.Schema.Objects[slices.IndexFunc(l.Schema.Objects, func(o *model.Object) bool { return o.Name == object })]
-		return runtime.Name{Object: object, Slot: o.Slot, SlotBy: o.SlotBy, Partitions: o.Partitions, Params: []runtime.Param{runtime.ParamOf("id", 7)}}
-	}
+	name := func(object string) runtime.Name { return nameIn(l, object, runtime.ParamOf("id", 7)) }
 	tenant, key := func(h hook) any { return h.Tenant }, func(h hook) any { return h.Key }
 	return &world{
 		ctx: t.Context(), rdb: rdb, prefix: l.Prefix, client: c,
