@@ -48,12 +48,7 @@ func ClaimAhead(n int) ConsumeOption {
 // Consume outlasts outages. If Redis refuses it from the start, as for a wrong password, it returns
 // the error. Once it has worked, it logs refusals and tries again.
 func (q Queue[V]) Consume(ctx context.Context, handler func(ctx context.Context, d *Delivery[V]) error, opts ...ConsumeOption) error {
-	if handler == nil {
-		return q.consume(ctx, nil, opts)
-	}
-	return q.consume(ctx, func(ctx context.Context, group []*consume.Lease) error {
-		return handler(ctx, group[0].Delivery.(*Delivery[V]))
-	}, opts)
+	return q.consume(ctx, consume.Single(handler), opts)
 }
 
 func (q Queue[V]) consume(ctx context.Context, handle consume.Handler, opts []ConsumeOption) error {

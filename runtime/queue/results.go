@@ -45,9 +45,6 @@ func (q Jobs[V, R]) encodeResult(result R) ([]byte, error) {
 // Work is Consume with a handler that returns a result, which is stored together with the Ack. A result that
 // cannot be stored sends the job to the dead letters, as another attempt would only repeat its effects.
 func (q Jobs[V, R]) Work(ctx context.Context, handler func(ctx context.Context, d *Delivery[V]) (R, error), opts ...ConsumeOption) error {
-	if handler == nil {
-		return q.consume(ctx, nil, opts)
-	}
 	return q.consume(ctx, consume.WithResult(consume.FeedOf(q), handler), opts)
 }
 

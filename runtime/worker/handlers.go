@@ -66,11 +66,7 @@ func upTo(most int, name string, n int, to *int) error {
 // Consume has the worker call handler for each message of a source. What the handler returns settles the
 // message, as with queue.Queue.Consume.
 func Consume[V any](w *Worker, from Source[V], handler func(ctx context.Context, d *queue.Delivery[V]) error, opts ...HandlerOption) {
-	w.add(from, handler != nil, false, opts, func(*consume.Feed) consume.Handler {
-		return func(ctx context.Context, group []*consume.Lease) error {
-			return handler(ctx, group[0].Delivery.(*queue.Delivery[V]))
-		}
-	})
+	w.add(from, handler != nil, false, opts, func(*consume.Feed) consume.Handler { return consume.Single(handler) })
 }
 
 // Work is Consume with a handler that returns a result, as with queue.Jobs.Work.

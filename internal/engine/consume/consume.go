@@ -48,8 +48,19 @@ func Deliveries[D any](leases []*Lease) (ds []D) {
 	return ds
 }
 
-// WithResult returns the Handler for one of a single delivery that returns a result.
+// Single returns the Handler for one of a single delivery, or nil for nil.
+func Single[D any](handle func(context.Context, D) error) Handler {
+	if handle == nil {
+		return nil
+	}
+	return func(ctx context.Context, group []*Lease) error { return handle(ctx, group[0].Delivery.(D)) }
+}
+
+// WithResult is Single for one that returns a result.
 func WithResult[D, R any](f *Feed, handle func(context.Context, D) (R, error)) Handler {
+	if handle == nil {
+		return nil
+	}
 	return func(ctx context.Context, group []*Lease) error {
 		result, err := handle(ctx, group[0].Delivery.(D))
 		if err == nil {

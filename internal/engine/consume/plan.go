@@ -39,6 +39,10 @@ func (p *Plan) Refuse(err error) {
 func (p *Plan) Serves(f *Feed) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.serves(f)
+}
+
+func (p *Plan) serves(f *Feed) bool {
 	return slices.ContainsFunc(p.subs, func(s Subscription) bool { return f.Queue.Holds(s.Feed.Queue) })
 }
 
@@ -47,7 +51,7 @@ func (p *Plan) Add(s Subscription) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	q := s.Feed.Queue
-	if slices.ContainsFunc(p.subs, func(other Subscription) bool { return q.Holds(other.Feed.Queue) }) {
+	if p.serves(s.Feed) {
 		p.err = errors.Join(p.err, fmt.Errorf("%s has two handlers, which would share its messages", q.Object.Name))
 	}
 	if p.subs = append(p.subs, s); p.running != nil {
