@@ -11,17 +11,11 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime/embedded"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func TestEveryCommandHasALaterTimeThanTheOneBefore(t *testing.T) {
 	s := embedded.ForTest(t)
@@ -52,7 +46,7 @@ func TestTimeFollowsTheWallClock(t *testing.T) {
 	rdb := embedded.ForTest(t).Client()
 	for range 20 {
 		before := time.Now().Add(-time.Millisecond)
-		got := must(rdb.Time(t.Context()).Result())
+		got := must.Get(rdb.Time(t.Context()).Result())
 		if after := time.Now().Add(time.Millisecond); got.Before(before) || got.After(after) {
 			t.Fatalf("TIME = %v, want between %v and %v", got, before, after)
 		}
@@ -62,18 +56,18 @@ func TestTimeFollowsTheWallClock(t *testing.T) {
 func TestAdvanceMovesTimeAndTTLsTogether(t *testing.T) {
 	s := embedded.ForTest(t)
 	ctx, rdb := t.Context(), s.Client()
-	must(rdb.Set(ctx, "short", 1, time.Hour).Result())
-	must(rdb.Set(ctx, "long", 1, 3*time.Hour).Result())
-	before := must(rdb.Time(ctx).Result())
+	must.Get(rdb.Set(ctx, "short", 1, time.Hour).Result())
+	must.Get(rdb.Set(ctx, "long", 1, 3*time.Hour).Result())
+	before := must.Get(rdb.Time(ctx).Result())
 	s.Advance(2 * time.Hour)
 
-	if moved := must(rdb.Time(ctx).Result()).Sub(before); moved < 2*time.Hour || moved > 2*time.Hour+time.Minute {
+	if moved := must.Get(rdb.Time(ctx).Result()).Sub(before); moved < 2*time.Hour || moved > 2*time.Hour+time.Minute {
 		t.Errorf("TIME moved by %v, want 2h", moved)
 	}
-	if must(rdb.Exists(ctx, "short").Result()) != 0 {
+	if must.Get(rdb.Exists(ctx, "short").Result()) != 0 {
 		t.Error("a key outlived its TTL")
 	}
-	if left := must(rdb.PTTL(ctx, "long").Result()); left > time.Hour || left < 59*time.Minute {
+	if left := must.Get(rdb.PTTL(ctx, "long").Result()); left > time.Hour || left < 59*time.Minute {
 		t.Errorf("PTTL = %v, want 1h", left)
 	}
 }
@@ -94,13 +88,13 @@ func TestKeysExpireButNeverEarly(t *testing.T) {
 			for i := range others {
 				pairs = append(pairs, fmt.Sprint(i), "1")
 			}
-			must(rdb.MSet(ctx, pairs).Result())
+			must.Get(rdb.MSet(ctx, pairs).Result())
 			for _, setter := range setters {
 				s.Advance(0)
 				time.Sleep(40 * time.Millisecond) // lets unswept time build up
-				set := must(rdb.Eval(ctx, `local t = redis.call('TIME'); `+setter+`; return t[1] * 1000000 + t[2]`, []string{"k"}).Int64())
+				set := must.Get(rdb.Eval(ctx, `local t = redis.call('TIME'); `+setter+`; return t[1] * 1000000 + t[2]`, []string{"k"}).Int64())
 				for gone := int64(0); gone == 0; {
-					gone = must(rdb.Eval(ctx, `local t = redis.call('TIME')
+					gone = must.Get(rdb.Eval(ctx, `local t = redis.call('TIME')
 						return (1 - redis.call('EXISTS', KEYS[1])) * (t[1] * 1000000 + t[2])`, []string{"k"}).Int64())
 					if lived := time.Duration(gone-set) * time.Microsecond; gone != 0 && lived < ttl-time.Millisecond {
 						t.Errorf("%s: key lived %v, want %v", setter, lived, ttl)
@@ -118,7 +112,7 @@ func TestBlockingCommandsAndTransactionsWork(t *testing.T) {
 	ctx, rdb := t.Context(), embedded.ForTest(t).Client()
 	popped := make(chan *redis.StringSliceCmd)
 	go func() { popped <- rdb.BLPop(ctx, time.Minute, "list") }()
-	must(rdb.Set(ctx, "watched", 1, time.Hour).Result())
+	must.Get(rdb.Set(ctx, "watched", 1, time.Hour).Result())
 	err := rdb.Watch(ctx, func(tx *redis.Tx) error {
 		time.Sleep(5 * time.Millisecond) // a sweep must not count as a change
 		_, err := tx.TxPipelined(ctx, func(p redis.Pipeliner) error { return p.RPush(ctx, "list", "x").Err() })
@@ -127,13 +121,13 @@ func TestBlockingCommandsAndTransactionsWork(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := must((<-popped).Result()); got[1] != "x" {
+	if got := must.Get((<-popped).Result()); got[1] != "x" {
 		t.Errorf("BLPOP = %v", got)
 	}
 }
 
 func TestCloseUnderLoadClosesClients(t *testing.T) {
-	s := must(embedded.Start())
+	s := must.Get(embedded.Start())
 	own, outside := s.Client(), redis.NewClient(&redis.Options{Addr: s.Addr(), MaxRetries: -1, DialerRetries: 1})
 	var busy, done sync.WaitGroup
 	for range 8 {
@@ -171,11 +165,11 @@ func BenchmarkScript(b *testing.B) {
 		b.Run(fmt.Sprint(keys, " keys"), func(b *testing.B) {
 			rdb := embedded.ForTest(b).Client()
 			for i := range keys {
-				must(rdb.Set(b.Context(), fmt.Sprint(i), 1, time.Hour).Result())
+				must.Get(rdb.Set(b.Context(), fmt.Sprint(i), 1, time.Hour).Result())
 			}
 			b.ReportAllocs()
 			for b.Loop() {
-				must(script.Run(b.Context(), rdb, []string{"k"}).Result())
+				must.Get(script.Run(b.Context(), rdb, []string{"k"}).Result())
 			}
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/engine/script"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 )
@@ -19,20 +20,13 @@ const apiKey = "rgen:v1:limit:{API}"
 
 func newClient(t *testing.T, rdb redis.UniversalClient, opts ...runtime.Option) *runtime.Client {
 	t.Helper()
-	c := must(runtime.New(rdb, opts...))
+	c := must.Get(runtime.New(rdb, opts...))
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
 
 func api(c *runtime.Client, limits ...Rate) Limiter {
 	return NewLimiter(c, runtime.Name{Object: "API"}, Config{Limits: limits})
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func want[T comparable](t *testing.T, got, want T) {
@@ -54,14 +48,14 @@ func wantErr(t *testing.T, got error, all ...error) {
 // granted calls Allow until it refuses, and returns how often it did not.
 func granted(t *testing.T, l Limiter) (n int) {
 	t.Helper()
-	for must(l.Allow(t.Context())).OK {
+	for must.Get(l.Allow(t.Context())).OK {
 		n++
 	}
 	return n
 }
 
 func clock(t *testing.T, rdb redis.UniversalClient) time.Duration {
-	return time.Duration(must(rdb.Time(t.Context()).Result()).UnixNano())
+	return time.Duration(must.Get(rdb.Time(t.Context()).Result()).UnixNano())
 }
 
 // startWait begins a Wait, and returns once n callers of this client are in line.
@@ -93,7 +87,7 @@ func waiting(l Limiter) (n int) {
 // reserve charges a call at its turn, however far ahead that lies, and returns the turn on Redis's clock
 // and as a delay.
 func (l *Limiter) reserve(ctx context.Context, patience time.Duration, opts []Option) (turn, delay time.Duration, err error) {
-	cost, within := must(l.cost(opts)), patience.Microseconds()
+	cost, within := must.Get(l.cost(opts)), patience.Microseconds()
 	step := l.step(waitOp, "client", cost, within, 0, 0, fmt.Sprintf("%d 0 0 %d 1 %s;", cost, within, l.encoded))
 	reply, err := l.obj.Send(ctx, script.Run(step))
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
@@ -21,10 +22,10 @@ import (
 func TestLimitsAreChargedTogetherAndARefusalChargesNothing(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		ctx, l := t.Context(), api(newClient(t, rdb), Per(10, time.Hour), Per(7, 24*time.Hour))
-		want(t, must(l.Allow(ctx)), Result{OK: true, Remaining: 6})
-		want(t, must(l.Allow(ctx, Cost(4))), Result{OK: true, Remaining: 2})
+		want(t, must.Get(l.Allow(ctx)), Result{OK: true, Remaining: 6})
+		want(t, must.Get(l.Allow(ctx, Cost(4))), Result{OK: true, Remaining: 2})
 		stored := rdb.Get(ctx, apiKey).Val()
-		r := must(l.Allow(ctx, Cost(3)))
+		r := must.Get(l.Allow(ctx, Cost(3)))
 		if r.OK || r.Remaining != 2 || r.RetryAfter <= 23*time.Hour || r.RetryAfter > 24*time.Hour {
 			t.Fatalf("got %+v", r)
 		}
@@ -38,12 +39,12 @@ func TestLimitsAreChargedTogetherAndARefusalChargesNothing(t *testing.T) {
 func TestNoWindowHoldsMoreThanTheCount(t *testing.T) {
 	server := embedded.ForTest(t)
 	l := api(newClient(t, server.Client()), Per(10, time.Hour))
-	must(l.Allow(t.Context()))
+	must.Get(l.Allow(t.Context()))
 	server.Advance(50 * time.Minute)
 	want(t, granted(t, l), 9)
 	server.Advance(10 * time.Minute) // a fixed window would start afresh here
 	want(t, granted(t, l), 1)
-	server.Advance(must(l.Allow(t.Context())).RetryAfter)
+	server.Advance(must.Get(l.Allow(t.Context())).RetryAfter)
 	want(t, granted(t, l), 9)
 }
 
@@ -65,7 +66,7 @@ func TestAChangedCountKeepsTheUsageAndANewLengthStartsEmpty(t *testing.T) {
 		want(t, granted(t, l.With(Per(2, time.Minute))), 2)
 		want(t, granted(t, l.With(Per(6, time.Hour))), 1)
 		want(t, granted(t, l.With(Per(6, time.Hour).WithBurst(6))), 0)
-		want(t, must(l.Allow(t.Context())).Remaining, 0)
+		want(t, must.Get(l.Allow(t.Context())).Remaining, 0)
 	})
 }
 
@@ -74,9 +75,9 @@ func TestASlowerBucketCountsOldUsageNoLongerThanItIsStored(t *testing.T) {
 		for _, used := range []int{10_000, 1_000_000_000} {
 			ctx, fast := t.Context(), api(newClient(t, rdb), Per(used, time.Hour))
 			wantErr(t, fast.Reset(ctx), nil)
-			must(fast.Allow(ctx, Cost(used)))
+			must.Get(fast.Allow(ctx, Cost(used)))
 			slow := fast.With(Per(10, time.Hour).WithBurst(1))
-			want(t, must(slow.Allow(ctx)).RetryAfter.Round(time.Hour), time.Hour)
+			want(t, must.Get(slow.Allow(ctx)).RetryAfter.Round(time.Hour), time.Hour)
 			first, _, firstErr := slow.reserve(ctx, 2*time.Hour, nil)
 			second, _, secondErr := slow.reserve(ctx, 2*time.Hour, nil)
 			wantErr(t, errors.Join(firstErr, secondErr), nil)
@@ -89,12 +90,12 @@ func TestUsageReadsWithoutCharging(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		ctx, window, bucket := t.Context(), Per(10, time.Hour), Per(1, 2*time.Hour).WithBurst(4)
 		l := api(newClient(t, rdb), window, bucket)
-		want(t, slices.Equal(must(l.Usage(ctx)), []Usage{{window, 0, 10, 0}, {bucket, 0, 4, 0}}), true)
+		want(t, slices.Equal(must.Get(l.Usage(ctx)), []Usage{{window, 0, 10, 0}, {bucket, 0, 4, 0}}), true)
 		want(t, rdb.Exists(ctx, apiKey).Val(), 0)
 
-		must(l.Allow(ctx, Cost(4)))
-		must(l.With(Per(5, 3*time.Hour)).Allow(ctx, Cost(2)))
-		got := must(l.Usage(ctx))
+		must.Get(l.Allow(ctx, Cost(4)))
+		must.Get(l.With(Per(5, 3*time.Hour)).Allow(ctx, Cost(2)))
+		got := must.Get(l.Usage(ctx))
 		got[1].RetryAfter = got[1].RetryAfter.Round(time.Hour)
 		if !slices.Equal(got, []Usage{{window, 4, 6, 0}, {bucket, 4, 0, 2 * time.Hour}, {Rate{Per: 3 * time.Hour}, 2, 0, 0}}) {
 			t.Fatalf("got %+v", got)
@@ -107,9 +108,9 @@ func TestAnIdleLimiterHasNoKey(t *testing.T) {
 	rdb := server.Client()
 	l := api(newClient(t, rdb), Per(1, time.Hour).WithBurst(3))
 	want(t, granted(t, l), 3)
-	must(l.With(Per(1, time.Second)).Allow(t.Context())) // must not shorten the key's life
+	must.Get(l.With(Per(1, time.Second)).Allow(t.Context())) // must not shorten the key's life
 	server.Advance(150 * time.Minute)
-	want(t, must(l.Usage(t.Context()))[0].Used, 1)
+	want(t, must.Get(l.Usage(t.Context()))[0].Used, 1)
 	server.Advance(31 * time.Minute)
 	want(t, rdb.Exists(t.Context(), apiKey).Val(), 0)
 }
@@ -208,7 +209,7 @@ func TestStoredUsageKeepsItsFormat(t *testing.T) {
 		want(t, rdb.Get(ctx, apiKey).Val(), "3600000000 4000001400000000 300000000 302 300 0 \x40\x42;")
 
 		wantErr(t, l.Reset(ctx), nil)
-		must(l.Allow(ctx))
+		must.Get(l.Allow(ctx))
 		want(t, regexp.MustCompile(`^3600000000 \d{16} 1000000 1 1 0 ;$`).MatchString(rdb.Get(ctx, apiKey).Val()), true)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/rgen/rgen/internal/format/rate"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime/embedded"
 )
@@ -181,7 +182,7 @@ func TestALimiterStaysWithinAKibibyte(t *testing.T) {
 			for range 200 {
 				_, _, err := l.reserve(t.Context(), maxPatience, []Option{Cost(cost)})
 				wantErr(t, err, nil)
-				most = max(most, must(rdb.MemoryUsage(t.Context(), apiKey).Result()))
+				most = max(most, must.Get(rdb.MemoryUsage(t.Context(), apiKey).Result()))
 			}
 			if t.Logf("%d bytes", most); most > 1024 {
 				t.Fail()

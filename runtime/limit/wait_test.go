@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
@@ -17,12 +18,12 @@ func TestAWaiterEntersAtItsTurnAndIsNotOvertaken(t *testing.T) {
 	ctx, l := t.Context(), api(newClient(t, server.Client()), Per(1, time.Hour))
 	wantErr(t, l.Wait(ctx), nil)
 	first, second := startWait(ctx, t, l, 1), startWait(ctx, t, l, 2)
-	want(t, must(l.With(Per(100, time.Hour)).Allow(ctx)).OK, false)
-	want(t, must(l.With(Per(100, time.Minute)).Allow(ctx)).OK, false)
+	want(t, must.Get(l.With(Per(100, time.Hour)).Allow(ctx)).OK, false)
+	want(t, must.Get(l.With(Per(100, time.Minute)).Allow(ctx)).OK, false)
 
 	server.Advance(time.Hour)
 	wantErr(t, await(t, first), nil)
-	want(t, must(l.Allow(ctx)).OK, false)
+	want(t, must.Get(l.Allow(ctx)).OK, false)
 	want(t, waiting(l), 1)
 	server.Advance(time.Hour)
 	wantErr(t, await(t, second), nil)
@@ -86,7 +87,7 @@ func TestConcurrentWaitersTakeAsLongAsTheRateDemands(t *testing.T) {
 func awaitRetryAfter(t *testing.T, l Limiter, most time.Duration) {
 	t.Helper()
 	redistest.Eventually(t, func(ctx context.Context) error {
-		if r := must(l.Allow(ctx)); r.OK || r.RetryAfter > most {
+		if r := must.Get(l.Allow(ctx)); r.OK || r.RetryAfter > most {
 			return fmt.Errorf("got %+v", r)
 		}
 		return nil
@@ -107,8 +108,8 @@ func TestTurnsThatNobodyWaitsForAreFreeAgain(t *testing.T) {
 			go func() { _ = l.Wait(ctx) }()
 		}
 		startWait(ctx, t, l, 1000)
-		want(t, must(other.Allow(ctx)).RetryAfter.Round(time.Hour), 1001*time.Hour)
-		want(t, must(other.Usage(ctx))[0].RetryAfter.Round(time.Hour), 1001*time.Hour)
+		want(t, must.Get(other.Allow(ctx)).RetryAfter.Round(time.Hour), 1001*time.Hour)
+		want(t, must.Get(other.Usage(ctx))[0].RetryAfter.Round(time.Hour), 1001*time.Hour)
 		hurried, stop := context.WithTimeout(ctx, 1000*time.Hour)
 		wantErr(t, l.Wait(hurried), ErrLimited)
 		wantErr(t, other.Wait(hurried), ErrLimited)
@@ -119,7 +120,7 @@ func TestTurnsThatNobodyWaitsForAreFreeAgain(t *testing.T) {
 			cancel()
 		case "close":
 			wantErr(t, c.Close(), nil)
-			want(t, must(other.Allow(ctx)).RetryAfter <= time.Hour, true)
+			want(t, must.Get(other.Allow(ctx)).RetryAfter <= time.Hour, true)
 		case "die":
 			_ = own.Close()
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -14,13 +15,13 @@ func TestAbortReachesADeliveryBeforeItsNextRenewal(t *testing.T) {
 	each(t, func(t *rig) {
 		q, other := t.jobs(config{}), queue.New(t.newClient(t.rdb), jobs, config{})
 		for _, listening := range []bool{false, true} {
-			id := must(q.Offer(t.ctx, 1))
-			d := must(q.Take(t.ctx))
+			id := must.Get(q.Offer(t.ctx, 1))
+			d := must.Get(q.Take(t.ctx))
 			if listening {
 				d.Context()
 				t.awaitListener(jobsKey + "/abort")
 			}
-			t.equal(must(other.Abort(t.ctx, id)), true)
+			t.equal(must.Get(other.Abort(t.ctx, id)), true)
 			await(t, d.Context().Done())
 			t.fails(context.Cause(d.Context()), queue.ErrAborted)
 			t.fails(d.Ack(t.ctx), queue.ErrAborted)
@@ -35,17 +36,17 @@ func TestAbortedHandlerThatHearsNothingIsToldByItsRenewalAndKeepsItsPlaceForALea
 	proxy.DropMessages()
 	c := config{Lease: 2 * time.Second, MaxActive: 1}
 	q, running, finish := r.jobs(c), make(chan context.Context, 1), make(chan struct{})
-	ids := must(q.OfferAll(r.ctx, upTo(2)))
+	ids := must.Get(q.OfferAll(r.ctx, upTo(2)))
 	stop := consume(r, queue.New(deaf, jobs, c), func(ctx context.Context, _ *delivery) error {
 		running <- ctx
 		<-finish
 		return nil
 	})
 	ctx, began := await(r, running), time.Now()
-	must(q.Abort(r.ctx, ids[0]))
+	must.Get(q.Abort(r.ctx, ids[0]))
 	await(r, ctx.Done())
 	r.fails(context.Cause(ctx), queue.ErrAborted)
-	next := must(q.Take(r.ctx))
+	next := must.Get(q.Take(r.ctx))
 	r.equal([]any{next.Value, time.Since(began) >= c.Lease}, []any{1, true})
 	close(finish)
 	r.ok(stop())
@@ -56,8 +57,8 @@ func TestAbortThatOvertakesTheReplyToAClaimReachesTheHandler(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, slow, proxy := proxied(t)
 			q, other := r.jobs(config{}), queue.New(slow, jobs, config{Lease: time.Hour})
-			ids := must(q.OfferAll(r.ctx, upTo(2)))
-			must(other.Take(r.ctx)).Context() // so that the client has subscribed before the consumer starts
+			ids := must.Get(q.OfferAll(r.ctx, upTo(2)))
+			must.Get(other.Take(r.ctx)).Context() // so that the client has subscribed before the consumer starts
 			r.awaitListener(jobsKey + "/abort")
 
 			trap := proxy.StallReply(redistest.Containing(jobsKey + "/paused"))
@@ -69,7 +70,7 @@ func TestAbortThatOvertakesTheReplyToAClaimReachesTheHandler(t *testing.T) {
 			if name == "as a resubscription" {
 				proxy.DropMessages()
 			}
-			r.equal(must(q.Abort(r.ctx, ids[1])), true)
+			r.equal(must.Get(q.Abort(r.ctx, ids[1])), true)
 			if name == "as a resubscription" {
 				proxy.CutPubSub()
 			}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -16,7 +17,7 @@ func TestHandlerCommitsItsEffectsWithItsAck(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: queue.NoBackoff})
 		paid := queue.NewTopic(t.client, runtime.Name{Object: "Paid"}, config{Groups: []string{"billing", "email"}})
-		must(q.OfferAll(t.ctx, upTo(3)))
+		must.Get(q.OfferAll(t.ctx, upTo(3)))
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 			return t.client.Atomic(ctx, func(tx *runtime.Tx) {
 				paid.In(tx).Publish(d.Value)
@@ -36,8 +37,8 @@ func TestHandlerCommitsItsEffectsWithItsAck(t *testing.T) {
 func TestCommitSeesItsOwnSteps(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Capacity: 2})
-		must(q.Offer(t.ctx, 0, queue.ID("x")))
-		d := must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 0, queue.ID("x")))
+		d := must.Get(q.Take(t.ctx))
 		commit := func(tx *runtime.Tx) {
 			q.In(tx).Cancel(q.In(tx).Offer(1))
 			q.In(tx).Reschedule(q.In(tx).ScheduleAt(2, time.Now().Add(time.Hour)), 0)
@@ -75,7 +76,7 @@ func TestStepTakesItsValueAtOnce(t *testing.T) {
 func TestARenewalThatFollowsACommittedAckIsNoLoss(t *testing.T) {
 	r, slow, proxy := proxied(t)
 	q, next := queue.New(slow, jobs, config{Lease: 3 * time.Second}), queue.New(slow, runtime.Name{Object: "Next"}, config{})
-	must(q.Offer(r.ctx, 1))
+	must.Get(q.Offer(r.ctx, 1))
 	trap := proxy.StallReply(redistest.Containing("{Next}"))
 	running, committed := make(chan context.Context, 1), make(chan error, 1)
 	stop := consume(r, q, func(ctx context.Context, d *delivery) error {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -16,8 +17,8 @@ func TestAStageHandsOverToABatchAtomically(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Batches: true, Capacity: 4})
 		b := q.Batch("b")
-		must(q.Offer(t.ctx, 0))
-		d := must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 0))
+		d := must.Get(q.Take(t.ctx))
 		handOver := func(last func(*runtime.Tx)) error {
 			return t.commit(func(tx *runtime.Tx) {
 				d.In(tx).Ack()
@@ -48,17 +49,17 @@ func TestOnlyARunningMemberAddsToItsSealedBatch(t *testing.T) {
 		t.ok(b.Add(t.ctx, 1))
 		t.ok(other.Add(t.ctx, -1))
 		t.ok(b.Seal(t.ctx))
-		member, stranger := must(q.Take(t.ctx)), must(q.Take(t.ctx))
+		member, stranger := must.Get(q.Take(t.ctx)), must.Get(q.Take(t.ctx))
 		t.fails(b.Add(t.ctx, 0), queue.ErrSealed)
 		t.fails(b.Add(stranger.Context(), 0), queue.ErrSealed)
 
 		// The last member's ack comes first, and must not end the batch.
 		t.ok(t.commit(func(tx *runtime.Tx) { member.In(tx).Ack(); b.In(tx).Add(2) }))
-		t.equal(must(b.Status(t.ctx)), queue.BatchStatus{ID: "b", Total: 2, Done: 1, Sealed: true})
+		t.equal(must.Get(b.Status(t.ctx)), queue.BatchStatus{ID: "b", Total: 2, Done: 1, Sealed: true})
 
-		lost := must(q.Take(t.ctx))
+		lost := must.Get(q.Take(t.ctx))
 		t.expire(lost.ID)
-		again := must(q.Take(t.ctx))
+		again := must.Get(q.Take(t.ctx))
 		t.fails(b.Add(lost.Context(), 0), queue.ErrLost)
 		t.ok(again.Release(t.ctx))
 
@@ -68,7 +69,7 @@ func TestOnlyARunningMemberAddsToItsSealedBatch(t *testing.T) {
 			}
 			return nil
 		})
-		t.equal(must(b.Wait(t.ctx)), ended("b", 5, 0, 0))
+		t.equal(must.Get(b.Wait(t.ctx)), ended("b", 5, 0, 0))
 		t.ok(stop())
 		t.equal(drain(t, q.Batches()), []queue.BatchStatus{ended("b", 5, 0, 0)})
 	})
@@ -82,13 +83,13 @@ func TestAnAbortShowsAndCannotLoseToTheFanOut(t *testing.T) {
 		t.fails(early.Add(t.ctx, 1), queue.ErrSealed)
 
 		t.ok(late.Add(t.ctx, 1))
-		t.equal(must(late.Status(t.ctx)).WasAborted, false)
+		t.equal(must.Get(late.Status(t.ctx)).WasAborted, false)
 		t.equal(drain(t, q.Queue), []int{1})
 		t.ok(late.Abort(t.ctx))
 		want := []queue.BatchStatus{aborted("early", 0, 0), aborted("aborted", 1, 0)}
 		t.equal(drain(t, q.Batches()), want)
 		codec := q.Batches().Codec()
-		t.equal(must(codec.Unmarshal(must(codec.Marshal(want[1])))), want[1])
+		t.equal(must.Get(codec.Unmarshal(must.Get(codec.Marshal(want[1])))), want[1])
 	})
 }
 
@@ -101,14 +102,14 @@ func TestWhatNobodyWantsOfBatchesGoesAfterAMonth(t *testing.T) {
 	r.ok(q.Batch("unread").Seal(r.ctx))
 	drain(r, q.Queue)
 	r.ok(busy.Add(r.ctx, 1))
-	running := must(q.Take(r.ctx))
+	running := must.Get(q.Take(r.ctx))
 
 	advance(29 * day)
 	drain(r, q.Queue)
-	r.equal([]any{r.batches(q.Queue), must(q.Batches().Len(r.ctx))}, []any{[]string{"busy", "unsealed"}, 1})
+	r.equal([]any{r.batches(q.Queue), must.Get(q.Batches().Len(r.ctx))}, []any{[]string{"busy", "unsealed"}, 1})
 	advance(2 * day)
 	drain(r, q.Queue)
 	r.equal(drain(r, q.Batches()), []queue.BatchStatus{aborted("unsealed", 3, 0)})
 	r.ok(running.Ack(r.ctx))
-	r.equal(must(busy.Status(r.ctx)), queue.BatchStatus{ID: "busy", Total: 1, Done: 1})
+	r.equal(must.Get(busy.Status(r.ctx)), queue.BatchStatus{ID: "busy", Total: 1, Done: 1})
 }

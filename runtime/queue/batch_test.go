@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -27,7 +28,7 @@ func aborted(id string, done, aborted int) queue.BatchStatus {
 
 func (t *rig) batches(q queue.Queue[int]) (ids []string) {
 	for status, err := range q.ListBatches(t.ctx) {
-		ids = append(ids, must(status, err).ID)
+		ids = append(ids, must.Get(status, err).ID)
 	}
 	return ids
 }
@@ -42,17 +43,17 @@ func TestABatchEndsOnceAndOnlyAfterItsSealAndItsLastMember(t *testing.T) {
 
 		t.ok(b.Add(t.ctx, 1))
 		t.equal(drain(t, q.Queue), []int{1})
-		t.equal(must(b.Status(t.ctx)), queue.BatchStatus{ID: id, Total: 1, Done: 1})
+		t.equal(must.Get(b.Status(t.ctx)), queue.BatchStatus{ID: id, Total: 1, Done: 1})
 		t.ok(b.Add(t.ctx, 2))
 		t.ok(b.Seal(t.ctx))
 		t.fails(b.Add(t.ctx, 3), queue.ErrSealed)
-		t.equal(must(b.Status(t.ctx)), queue.BatchStatus{ID: id, Total: 2, Done: 1, Sealed: true})
+		t.equal(must.Get(b.Status(t.ctx)), queue.BatchStatus{ID: id, Total: 2, Done: 1, Sealed: true})
 		t.equal(t.counts(q.Batches()), queue.Stats{})
 
 		t.equal(drain(t, q.Queue), []int{2})
 		t.ok(b.Seal(t.ctx))
 		t.ok(b.Abort(t.ctx))
-		t.equal(must(b.Wait(t.ctx)), ended(id, 2, 0, 0))
+		t.equal(must.Get(b.Wait(t.ctx)), ended(id, 2, 0, 0))
 		t.equal(drain(t, q.Batches()), []queue.BatchStatus{ended(id, 2, 0, 0)})
 	})
 }
@@ -95,7 +96,7 @@ func TestTheIDsOfMembersAreTheQueues(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Batches: true})
 		b := q.Batch("b")
-		must(q.Offer(t.ctx, 1, queue.ID("1")))
+		must.Get(q.Offer(t.ctx, 1, queue.ID("1")))
 		t.fails(b.AddAll(t.ctx, []int{0, 1}, strconv.Itoa), queue.ErrDuplicate)
 		t.ok(b.Add(t.ctx, 1, queue.Ensure("1")))
 		t.fails(errOf(b.Status(t.ctx)), queue.ErrNotFound)
@@ -103,9 +104,9 @@ func TestTheIDsOfMembersAreTheQueues(t *testing.T) {
 		t.ok(b.AddAll(t.ctx, []int{2, 3}, strconv.Itoa))
 		t.fails(errOf(q.Offer(t.ctx, 2, queue.ID("2"))), queue.ErrDuplicate)
 		t.fails(q.Batch("other").Add(t.ctx, 2, queue.ID("2")), queue.ErrDuplicate)
-		must(q.Offer(t.ctx, 20, queue.Replace("2"))) // ends the member, and is none itself
+		must.Get(q.Offer(t.ctx, 20, queue.Replace("2"))) // ends the member, and is none itself
 		t.ok(b.Abort(t.ctx))
-		t.equal(must(b.Wait(t.ctx)), aborted("b", 0, 2))
+		t.equal(must.Get(b.Wait(t.ctx)), aborted("b", 0, 2))
 		t.equal(drain(t, q.Queue), []int{1, 20})
 	})
 }
@@ -115,12 +116,12 @@ func TestARequeuedMemberChangesNoCount(t *testing.T) {
 		q := t.withResults(config{Batches: true})
 		b := q.Batch("b")
 		t.ok(b.Add(t.ctx, 1, queue.ID("a")))
-		t.ok(must(q.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
-		must(q.RequeueDead(t.ctx, letters(t, q.Queue)[0]))
-		t.ok(q.Complete(t.ctx, must(q.Take(t.ctx)), "paid"))
-		t.equal(must(q.Result(t.ctx, "a")), "paid")
+		t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
+		must.Get(q.RequeueDead(t.ctx, letters(t, q.Queue)[0]))
+		t.ok(q.Complete(t.ctx, must.Get(q.Take(t.ctx)), "paid"))
+		t.equal(must.Get(q.Result(t.ctx, "a")), "paid")
 		t.ok(b.Seal(t.ctx))
-		t.equal(must(b.Wait(t.ctx)), ended("b", 0, 1, 0))
+		t.equal(must.Get(b.Wait(t.ctx)), ended("b", 0, 1, 0))
 	})
 }
 
@@ -129,18 +130,18 @@ func TestAbortingALargeBatchTakesBoundedSteps(t *testing.T) {
 	q := queue.New(client, jobs, config{Batches: true, Lease: time.Hour, OrderBy: func(n int) any { return n % 7 }})
 	b := q.Batch("b")
 	r.ok(b.AddAll(r.ctx, upTo(2500), strconv.Itoa))
-	must(q.Offer(r.ctx, -1))
-	r.ok(must(q.Take(r.ctx)).Ack(r.ctx))
-	running := must(q.Take(r.ctx))
+	must.Get(q.Offer(r.ctx, -1))
+	r.ok(must.Get(q.Take(r.ctx)).Ack(r.ctx))
+	running := must.Get(q.Take(r.ctx))
 
 	scripts := proxy.Count(redistest.Scripts)
 	r.ok(b.Abort(r.ctx))
 	r.equal(scripts() > 10, true)
 	r.fails(b.Add(r.ctx, 0), queue.ErrSealed)
-	r.equal(must(b.Status(r.ctx)), queue.BatchStatus{ID: "b", Total: 2500, Done: 1, Aborted: 2498, Sealed: true, WasAborted: true})
+	r.equal(must.Get(b.Status(r.ctx)), queue.BatchStatus{ID: "b", Total: 2500, Done: 1, Aborted: 2498, Sealed: true, WasAborted: true})
 	r.fails(running.Ack(r.ctx), queue.ErrAborted)
-	r.equal(must(b.Wait(r.ctx)), aborted("b", 1, 2499))
-	r.equal(must(q.Take(r.ctx)).Value, -1)
+	r.equal(must.Get(b.Wait(r.ctx)), aborted("b", 1, 2499))
+	r.equal(must.Get(q.Take(r.ctx)).Value, -1)
 }
 
 func TestConcurrentBatchesKeepExactCounts(t *testing.T) {
@@ -157,9 +158,9 @@ func TestConcurrentBatchesKeepExactCounts(t *testing.T) {
 	for i := range 8 {
 		all = append(all, start(func() queue.BatchStatus {
 			b := q.Batch(strconv.Itoa(i))
-			must(0, b.AddAll(r.ctx, upTo(200), nil))
-			must(0, b.Seal(r.ctx))
-			return must(b.Wait(r.ctx))
+			must.Get(0, b.AddAll(r.ctx, upTo(200), nil))
+			must.Get(0, b.Seal(r.ctx))
+			return must.Get(b.Wait(r.ctx))
 		}))
 	}
 	for i, status := range all {
@@ -179,7 +180,7 @@ func TestConcurrentAddsAreEachCounted(t *testing.T) {
 		for _, add := range adds {
 			t.ok(await(t, add))
 		}
-		t.equal(must(b.Status(t.ctx)).Total, 300)
+		t.equal(must.Get(b.Status(t.ctx)).Total, 300)
 	})
 }
 
@@ -197,7 +198,7 @@ func TestAnOpenBatchStaysAndAnEndedOneExpires(t *testing.T) {
 	r.fails(errOf(old.Status(r.ctx)), queue.ErrNotFound)
 	r.equal(r.batches(q.Queue), []string{"open"})
 	r.ok(open.Add(r.ctx, 1, queue.ID("a")))
-	r.equal(must(open.Status(r.ctx)).Total, 1)
+	r.equal(must.Get(open.Status(r.ctx)).Total, 1)
 
 	// The id is free again, although the old members take more than one call to go.
 	members := func() int64 { return r.rdb.ZCard(r.ctx, jobsKey+"/batch-members").Val() }
@@ -262,7 +263,7 @@ func TestKeptJobsAndBatchesKeepTheirFormat(t *testing.T) {
 		t.equal(t.rdb.ZRangeWithScores(t.ctx, jobsKey+"/batch-members", 0, -1).Val(), []redis.Z{{Member: "1:a"}})
 
 		t.ok(q.Batch("run 7").Seal(t.ctx))
-		d := must(q.Take(t.ctx))
+		d := must.Get(q.Take(t.ctx))
 		t.ok(d.Progress(t.ctx, 1, 2))
 		t.ok(q.Complete(t.ctx, d, "paid"))
 		matches(t.rdb.HGet(t.ctx, jobsKey+"/records", "ja").Val(),
@@ -270,7 +271,7 @@ func TestKeptJobsAndBatchesKeepTheirFormat(t *testing.T) {
 		matches(t.rdb.HGet(t.ctx, jobsKey+"/batches", "run+7").Val(), `1 3600000 1 1 0 0 1 \d{13}`)
 		matches(strings.Join(t.rdb.HKeys(t.ctx, jobsKey+"/ended").Val(), ""), `run\+7@\d{16}`)
 		matches(strings.Join(t.rdb.HVals(t.ctx, jobsKey+"/ended").Val(), ""), `[0-9a-f]{24}\x01\x001 1 0 0 ended run\+7`)
-		t.equal(string(must(q.Batches().Codec().Marshal(ended("run 7", 1, 0, 0)))), "1 1 0 0 ended run+7")
+		t.equal(string(must.Get(q.Batches().Codec().Marshal(ended("run 7", 1, 0, 0)))), "1 1 0 0 ended run+7")
 	})
 }
 

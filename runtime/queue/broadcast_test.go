@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -46,17 +47,17 @@ func TestBroadcastReachesThePresentSubscribers(t *testing.T) {
 		t.ok(t.rdb.Publish(t.ctx, newsChannel, "\x01\x01\x02db\x010no number").Err())
 		t.ok(b.Publish(t.ctx, 2))
 		for _, next := range subscribers {
-			t.equal(must(next()), 1)
+			t.equal(must.Get(next()), 1)
 			t.fails(errOf(next()), codec.ErrDecode)
 			t.fails(errOf(next()), codec.ErrDecode)
-			t.equal(must(next()), 2)
+			t.equal(must.Get(next()), 2)
 		}
 
 		cancel()
 		t.ok(other.Close())
 		t.ok(b.Publish(t.ctx, 3))
 		t.fails(errOf(subscribers[0]()), errBoom)
-		t.equal(must(subscribers[1]()), 3)
+		t.equal(must.Get(subscribers[1]()), 3)
 		t.fails(errOf(subscribers[2]()), runtime.ErrClosed)
 		t.fails(errOf(subscribers[2]()), errBoom)
 	})
@@ -77,7 +78,7 @@ func TestLeavingTheLoopUnsubscribes(t *testing.T) {
 			t.Fatalf("two uses gave %v", errs)
 		}
 		redistest.Eventually(t, func(ctx context.Context) error {
-			if must(t.rdb.PubSubNumSub(ctx, newsChannel).Result())[newsChannel] > 0 {
+			if must.Get(t.rdb.PubSubNumSub(ctx, newsChannel).Result())[newsChannel] > 0 {
 				return errors.New("subscribed")
 			}
 			return nil
@@ -90,15 +91,15 @@ func TestSlowSubscriberIsToldWhatItMissedAndDelaysNobody(t *testing.T) {
 		b := news(t.client)
 		slow, fast := subscribe(t.ctx, t, b), subscribe(t.ctx, t, b)
 		for i := range 1024 + 10 {
-			t.ok(t.rdb.Publish(t.ctx, newsChannel, append([]byte("\x01\x01\x02db\x010"), must(codec.Msgpack[int]().Marshal(i))...)).Err())
-			t.equal(must(fast()), i)
+			t.ok(t.rdb.Publish(t.ctx, newsChannel, append([]byte("\x01\x01\x02db\x010"), must.Get(codec.Msgpack[int]().Marshal(i))...)).Err())
+			t.equal(must.Get(fast()), i)
 		}
 
 		mutex := lock.NewMutex(t.client, jobs, lock.Config{})
-		held := must(mutex.Lock(t.ctx))
+		held := must.Get(mutex.Lock(t.ctx))
 		locked := start(func() error { return mutex.Do(t.ctx, func(context.Context) error { return nil }) })
 		redistest.Eventually(t, func(ctx context.Context) error {
-			if len(must(t.rdb.PubSubChannels(ctx, "*:inbox:*").Result())) == 0 {
+			if len(must.Get(t.rdb.PubSubChannels(ctx, "*:inbox:*").Result())) == 0 {
 				return errors.New("nobody waits for the lock")
 			}
 			return nil
@@ -107,12 +108,12 @@ func TestSlowSubscriberIsToldWhatItMissedAndDelaysNobody(t *testing.T) {
 		t.ok(await(t, locked))
 
 		for i := range 1024 {
-			t.equal(must(slow()), i)
+			t.equal(must.Get(slow()), i)
 		}
 		t.ok(b.Publish(t.ctx, -1))
 		missed, _ := errors.AsType[*queue.MissedError](errOf(slow()))
 		t.equal(missed, &queue.MissedError{Count: 10})
-		t.equal(must(slow()), -1)
+		t.equal(must.Get(slow()), -1)
 	})
 }
 
@@ -122,7 +123,7 @@ func TestBroadcastsHaveAConnectionOfTheirOwn(t *testing.T) {
 	subscribe(r.ctx, r, news(r.client))
 	stop := consume(r, r.jobs(config{}).Queue, func(context.Context, *delivery) error { return nil })
 	r.awaitListener(jobsKey + "/wake")
-	r.equal(must(r.rdb.ClientKillByFilter(r.ctx, "TYPE", "pubsub").Result()), int64(2))
+	r.equal(must.Get(r.rdb.ClientKillByFilter(r.ctx, "TYPE", "pubsub").Result()), int64(2))
 	r.ok(stop())
 }
 
@@ -133,7 +134,7 @@ func TestSubscriberIsToldOfALostConnection(t *testing.T) {
 	missed, _ := errors.AsType[*queue.MissedError](errOf(next()))
 	r.equal(missed, &queue.MissedError{Disconnected: true})
 	r.ok(news(r.client).Publish(r.ctx, 1))
-	r.equal(must(next()), 1)
+	r.equal(must.Get(next()), 1)
 }
 
 func TestSubscribeFailsWhileRedisIsUnreachable(t *testing.T) {
@@ -166,6 +167,6 @@ func TestBroadcastStaysInItsDatabase(t *testing.T) {
 		r.ok(topic.Publish(r.ctx, 7))
 	}
 	for db, next := range subscribers {
-		r.equal([]int{must(next()), must(next())}, []int{db, 7})
+		r.equal([]int{must.Get(next()), must.Get(next())}, []int{db, 7})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -19,7 +20,7 @@ import (
 func TestOneWorkerKeepsOrderThroughFailures(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: queue.NoBackoff})
-		must(q.OfferAll(t.ctx, upTo(300)))
+		must.Get(q.OfferAll(t.ctx, upTo(300)))
 		var got []int
 		failed := map[int]bool{}
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
@@ -65,7 +66,7 @@ func TestConsumersShareTheWorkAndHandleEachMessageOnce(t *testing.T) {
 				return nil
 			}, queue.Concurrency(8)))
 		}
-		must(t.jobs(c).OfferAll(t.ctx, upTo(len(done))))
+		must.Get(t.jobs(c).OfferAll(t.ctx, upTo(len(done))))
 		t.ok(stops[0]())
 		t.awaitCounts(t.jobs(c), queue.Stats{})
 		t.ok(errors.Join(stops[1](), stops[2]()))
@@ -80,7 +81,7 @@ func TestConsumersShareTheWorkAndHandleEachMessageOnce(t *testing.T) {
 func TestCancelledConsumerLetsItsHandlersFinish(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: time.Hour})
-		must(q.OfferAll(t.ctx, upTo(10)))
+		must.Get(q.OfferAll(t.ctx, upTo(10)))
 		started, finish := make(chan int, 10), make(chan struct{})
 		ctx, cancel := context.WithCancel(t.ctx)
 		ended := start(func() error {
@@ -118,12 +119,12 @@ func stall(t *rig, c *runtime.Client) (stuck *delivery, release func(), stop fun
 		resume  = make(chan struct{})
 		once    bool
 	)
-	must(q.OfferAll(t.ctx, upTo(50)))
+	must.Get(q.OfferAll(t.ctx, upTo(50)))
 	stop = consume(t, q, func(ctx context.Context, d *delivery) error {
 		if once {
 			return nil
 		}
-		leased := must(t.rdb.ZRangeWithScores(t.ctx, jobsKey+"/leased", 0, -1).Result())
+		leased := must.Get(t.rdb.ZRangeWithScores(t.ctx, jobsKey+"/leased", 0, -1).Result())
 		for _, z := range leased {
 			once = once || z.Member != d.ID && strings.HasSuffix(t.rdb.HGet(t.ctx, jobsKey, z.Member.(string)).Val(), fmt.Sprintf("\x01\x00%d", d.Value+1))
 		}
@@ -145,7 +146,7 @@ func TestBusyConsumerGivesBackWhatItClaimedAhead(t *testing.T) {
 		stuck, release, stop := stall(t, t.client)
 		q := t.jobs(config{})
 		t.awaitCounts(q, queue.Stats{Ready: 49, Leased: 1})
-		ds := must(q.PollN(t.ctx, 100))
+		ds := must.Get(q.PollN(t.ctx, 100))
 		t.equal([]int{len(ds), ds[0].Value, ds[0].Attempt}, []int{49, stuck.Value + 1, 1})
 		release()
 		t.ok(stop())
@@ -160,7 +161,7 @@ func TestCloseChargesOnlyTheRunningHandler(t *testing.T) {
 		_ = stop() // nil or ErrClosed, whichever it noticed first
 		t.fails(context.Cause(stuck.Context()), runtime.ErrClosed)
 		t.equal(t.counts(q), queue.Stats{Ready: 50})
-		d, rest := must(q.Take(t.ctx)), must(q.PollN(t.ctx, 100))
+		d, rest := must.Get(q.Take(t.ctx)), must.Get(q.PollN(t.ctx, 100))
 		t.equal([]int{d.Value, d.Attempt, len(rest), rest[0].Attempt}, []int{stuck.Value, 2, 49, 1})
 	})
 }
@@ -170,7 +171,7 @@ func TestConsumeEndsWithItsClient(t *testing.T) {
 	rdb := redistest.Start(t).Client(t)
 	for c, closeIt := range map[*runtime.Client]func() error{far: far.Close, r.newClient(rdb): rdb.Close} {
 		q, handled := queue.New(c, jobs, config{}), make(chan int, 2)
-		must(q.Offer(r.ctx, 1))
+		must.Get(q.Offer(r.ctx, 1))
 		ended := start(func() error {
 			return q.Consume(r.ctx, func(_ context.Context, d *delivery) error {
 				handled <- d.Value
@@ -187,7 +188,7 @@ func TestNothingIsClaimedAheadWhereThatIsOff(t *testing.T) {
 	each(t, func(t *rig) {
 		for attempts, opt := range map[int]queue.ConsumeOption{1: {}, 5: queue.ClaimAhead(0)} {
 			q := t.jobs(config{MaxAttempts: attempts})
-			ids := must(q.OfferAll(t.ctx, upTo(30)))
+			ids := must.Get(q.OfferAll(t.ctx, upTo(30)))
 			stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 				if next := d.Value + 1; next < len(ids) && t.rdb.HExists(ctx, jobsKey+"/state", ids[next]).Val() {
 					t.Errorf("message %d was claimed ahead", next)
@@ -218,9 +219,9 @@ func TestSlowHandlerKeepsItsMessageAndAnIdleConsumerTakesTheNext(t *testing.T) {
 				return nil
 			}))
 		}
-		must(t.jobs(c).Offer(t.ctx, 0))
+		must.Get(t.jobs(c).Offer(t.ctx, 0))
 		t.equal(await(t, started), 0)
-		must(t.jobs(c).Offer(t.ctx, 1))
+		must.Get(t.jobs(c).Offer(t.ctx, 1))
 		t.equal([]int{await(t, started), len(finished)}, []int{1, 0})
 		t.ok(await(t, finished))
 		t.awaitCounts(t.jobs(c), queue.Stats{})
@@ -232,7 +233,7 @@ func TestSlowHandlerKeepsItsMessageAndAnIdleConsumerTakesTheNext(t *testing.T) {
 func TestHandlerThatPanicsOrExitsFailsOnlyItsMessage(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 1})
-		must(q.OfferAll(t.ctx, upTo(4)))
+		must.Get(q.OfferAll(t.ctx, upTo(4)))
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 			switch d.Value {
 			case 0:
@@ -259,7 +260,7 @@ func TestRewindNeedsNoPubSub(t *testing.T) {
 	proxy.DropMessages()
 	// At one attempt for each fallback period, these would outlast the test's patience.
 	q := queue.New(deaf, jobs, config{Backoff: queue.NoBackoff, MaxAttempts: 100})
-	must(q.Offer(r.ctx, 1))
+	must.Get(q.Offer(r.ctx, 1))
 	stop := consume(r, q, func(context.Context, *delivery) error { return errBoom }, queue.Concurrency(2))
 	r.awaitCounts(q, queue.Stats{Dead: 1})
 	r.ok(stop())
@@ -268,8 +269,8 @@ func TestRewindNeedsNoPubSub(t *testing.T) {
 func TestWaitingConsumersDoNotSpin(t *testing.T) {
 	r, far, proxy := proxied(t)
 	q := queue.New(far, jobs, config{Backoff: queue.NoBackoff, Lease: time.Hour})
-	must(q.OfferAll(r.ctx, upTo(2)))
-	ds := must(q.PollN(r.ctx, 2))
+	must.Get(q.OfferAll(r.ctx, upTo(2)))
+	ds := must.Get(q.PollN(r.ctx, 2))
 	r.ok(ds[1].Nack(r.ctx, errBoom))
 	r.ok(ds[0].Release(r.ctx))
 
@@ -291,7 +292,7 @@ func TestWaitingConsumersDoNotSpin(t *testing.T) {
 func TestConsumeOutlastsAnOutageButNotARefusal(t *testing.T) {
 	r, far, proxy := proxied(t, runtime.RetryFor(0))
 	failing := proxy.Fail(redistest.Scripts, "LOADING Redis is loading the dataset in memory")
-	must(r.jobs(config{}).Offer(r.ctx, 1))
+	must.Get(r.jobs(config{}).Offer(r.ctx, 1))
 	ended := start(func() error {
 		return queue.New(far, jobs, config{}).Consume(r.ctx, func(context.Context, *delivery) error { return nil })
 	})

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -18,7 +19,7 @@ var other = runtime.Name{Object: "Other"}
 func (t *rig) crash(c config, n int) (had string) {
 	t.Helper()
 	c.Lease = time.Hour
-	for _, d := range must(queue.New(t.newClient(t.rdb), jobs, c).PollN(t.ctx, n)) {
+	for _, d := range must.Get(queue.New(t.newClient(t.rdb), jobs, c).PollN(t.ctx, n)) {
 		had += fmt.Sprintf("%d#%d ", d.Value, d.Attempt)
 		t.expire(d.ID)
 	}
@@ -29,7 +30,7 @@ func TestOnlyAMessageThatRanAloneDiesOfACrash(t *testing.T) {
 	each(t, func(t *rig) {
 		c := config{MaxAttempts: 2}
 		q := t.jobs(c)
-		must(q.OfferAll(t.ctx, upTo(3)))
+		must.Get(q.OfferAll(t.ctx, upTo(3)))
 		t.equal(t.crash(c, 9), "0#1 1#1 2#1 ")
 		t.equal(t.crash(c, 9), "0#2 1#2 2#2 ")
 		t.equal(t.crash(c, 9), "0#3 ")
@@ -43,11 +44,11 @@ func TestASuspectWaitsForAllOfItsStoreAndHoldsItUp(t *testing.T) {
 	each(t, func(t *rig) {
 		c := config{MaxAttempts: 2}
 		q, neighbour := t.jobs(c), queue.New(t.client, other, config{})
-		id := must(q.Offer(t.ctx, 0))
+		id := must.Get(q.Offer(t.ctx, 0))
 		t.crash(c, 1)
 		t.crash(c, 1)
-		must(neighbour.OfferAll(t.ctx, upTo(2)))
-		before := must(neighbour.Take(t.ctx))
+		must.Get(neighbour.OfferAll(t.ctx, upTo(2)))
+		before := must.Get(neighbour.Take(t.ctx))
 
 		var inside atomic.Int32
 		inside.Add(1)
@@ -65,10 +66,10 @@ func TestASuspectWaitsForAllOfItsStoreAndHoldsItUp(t *testing.T) {
 		t.equal(await(t, started), int32(1))
 
 		after := start(func() int32 {
-			must(neighbour.Take(t.ctx))
+			must.Get(neighbour.Take(t.ctx))
 			return inside.Load()
 		})
-		t.equal(len(must(neighbour.PollN(t.ctx, 1))), 0)
+		t.equal(len(must.Get(neighbour.PollN(t.ctx, 1))), 0)
 		t.equal(t.counts(neighbour), queue.Stats{Ready: 1}) // a crash now would not even cost it an attempt
 		close(finish)
 		t.equal(await(t, after), int32(0))
@@ -81,7 +82,7 @@ func TestOneKillSlowsNothing(t *testing.T) {
 		const n = 8
 		c := config{MaxAttempts: 2}
 		q := t.jobs(c)
-		must(q.OfferAll(t.ctx, upTo(n)))
+		must.Get(q.OfferAll(t.ctx, upTo(n)))
 		t.crash(c, n)
 		var inside atomic.Int32
 		all := make(chan struct{})
@@ -100,22 +101,22 @@ func TestOneKillSlowsNothing(t *testing.T) {
 func TestAMessageHasItsOwnAttempts(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 2, Backoff: queue.NoBackoff})
-		must(q.Offer(t.ctx, 1, queue.MaxAttempts(3), queue.Header("h", "")))
+		must.Get(q.Offer(t.ctx, 1, queue.MaxAttempts(3), queue.Header("h", "")))
 		for attempt := 1; attempt <= 3; attempt++ {
-			d := must(q.Take(t.ctx))
+			d := must.Get(q.Take(t.ctx))
 			t.equal([]any{len(d.Headers), d.Last()}, []any{1, attempt == 3})
 			d.Headers["h"] += "!"
 			t.ok(d.Nack(t.ctx, errBoom))
 		}
 		t.equal(t.counts(q), queue.Stats{Dead: 1})
 
-		must(q.Offer(t.ctx, 2, queue.MaxAttempts(1)))
+		must.Get(q.Offer(t.ctx, 2, queue.MaxAttempts(1)))
 		t.equal(t.crash(config{}, 1), "2#1 ")
 		t.equal(t.crash(config{}, 1), "")
 		t.equal(t.counts(q), queue.Stats{Dead: 2})
 
 		once := config{MaxAttempts: 1}
-		must(q.Offer(t.ctx, 3, queue.MaxAttempts(2)))
+		must.Get(q.Offer(t.ctx, 3, queue.MaxAttempts(2)))
 		t.equal(t.crash(once, 1)+t.crash(once, 1), "3#1 3#2 ")
 		for _, bad := range []queue.Option{queue.MaxAttempts(0), queue.MaxAttempts(-2), queue.Timeout(0)} {
 			t.equal(errOf(q.Offer(t.ctx, 4, bad)) != nil, true)
@@ -126,8 +127,8 @@ func TestAMessageHasItsOwnAttempts(t *testing.T) {
 func TestAMessageHasItsOwnTimeout(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Timeout: time.Hour})
-		must(q.Offer(t.ctx, 1, queue.Timeout(time.Millisecond)))
-		d := must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 1, queue.Timeout(time.Millisecond)))
+		d := must.Get(q.Take(t.ctx))
 		await(t, d.Context().Done())
 		t.fails(d.Ack(t.ctx), context.DeadlineExceeded)
 	})
@@ -137,8 +138,8 @@ func TestASnoozedMessageGoesBehindThoseThatAreReady(t *testing.T) {
 	each(t, func(t *rig) {
 		for _, c := range []config{{}, {OrderBy: func(v int) any { return v }}, {FairBy: func(int) any { return "one" }}} {
 			q := t.jobs(c)
-			must(q.OfferAll(t.ctx, upTo(2)))
-			t.ok(must(q.Take(t.ctx)).Nack(t.ctx, queue.Snooze(0)))
+			must.Get(q.OfferAll(t.ctx, upTo(2)))
+			t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, queue.Snooze(0)))
 			t.awaitCounts(q, queue.Stats{Ready: 2})
 			t.equal(drain(t, q.Queue), []int{1, 0})
 		}
@@ -149,13 +150,13 @@ func TestCloseLeavesAKeyWithItsHandlerUntilThatReturns(t *testing.T) {
 	each(t, func(t *rig) {
 		c := config{OrderBy: func(int) any { return "key" }, Lease: time.Hour}
 		closing, rival := t.newClient(t.rdb), t.jobs(c)
-		must(rival.OfferAll(t.ctx, upTo(2)))
+		must.Get(rival.OfferAll(t.ctx, upTo(2)))
 		started, taken := make(chan struct{}), make(chan int, 1)
 		done := start(func() error {
 			return queue.New(closing, jobs, c).Consume(t.ctx, func(ctx context.Context, _ *delivery) error {
 				close(started)
 				<-ctx.Done()
-				taken <- len(must(rival.PollN(t.ctx, 2)))
+				taken <- len(must.Get(rival.PollN(t.ctx, 2)))
 				return ctx.Err()
 			})
 		})
@@ -163,7 +164,7 @@ func TestCloseLeavesAKeyWithItsHandlerUntilThatReturns(t *testing.T) {
 		t.ok(closing.Close())
 		t.fails(await(t, done), runtime.ErrClosed)
 		t.equal(await(t, taken), 0)
-		t.equal(must(rival.Take(t.ctx)).Value, 0)
+		t.equal(must.Get(rival.Take(t.ctx)).Value, 0)
 	})
 }
 
@@ -171,9 +172,9 @@ func TestAWriteUnderAKeyThatHasPassedOnIsRefused(t *testing.T) {
 	each(t, func(t *rig) {
 		c := config{OrderBy: func(int) any { return "key" }}
 		q, log := t.jobs(c), queue.New(t.client, other, config{})
-		must(q.Offer(t.ctx, 1))
-		d := must(q.Take(t.ctx))
-		must(log.Offer(d.Context(), 1))
+		must.Get(q.Offer(t.ctx, 1))
+		d := must.Get(q.Take(t.ctx))
+		must.Get(log.Offer(d.Context(), 1))
 		for had := ""; had == ""; had = t.crash(c, 1) { // listening for an abort renews the lease once
 			t.expire(d.ID)
 		}

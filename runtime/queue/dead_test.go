@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -20,9 +21,9 @@ import (
 func TestBadMessagesDieAndGoodOnesFlow(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 3, Backoff: time.Millisecond})
-		must(q.Offer(t.ctx, 1))
+		must.Get(q.Offer(t.ctx, 1))
 		t.ok(t.resolve("Jobs").Publish(t.ctx, queuestore.Message{Payload: []byte("\xc1junk")}, queuestore.Message{}))
-		must(q.OfferAll(t.ctx, []int{2, 3}))
+		must.Get(q.OfferAll(t.ctx, []int{2, 3}))
 		calls := map[int]int{}
 		stop := consume(t, q.Queue, func(_ context.Context, d *delivery) error {
 			if calls[d.Value]++; d.Value == 3 {
@@ -53,7 +54,7 @@ func TestHeadersSurviveDelayNackAndDeath(t *testing.T) {
 			Payload: []byte("7"), Headers: map[string]string{"uuid": "u1", "tries": ""}, When: queuestore.After(time.Millisecond),
 		}))
 		for range 2 {
-			d := must(q.Take(t.ctx))
+			d := must.Get(q.Take(t.ctx))
 			d.Headers["tries"] += strings.Repeat("!", 100)
 			t.ok(d.Nack(t.ctx, errBoom))
 		}
@@ -63,8 +64,8 @@ func TestHeadersSurviveDelayNackAndDeath(t *testing.T) {
 		if time.Since(letter.Time).Abs() > patience {
 			t.Fatalf("it died at %v", letter.Time)
 		}
-		t.equal(must(q.RequeueDead(t.ctx, letter)), true)
-		d := must(q.Take(t.ctx))
+		t.equal(must.Get(q.RequeueDead(t.ctx, letter)), true)
+		d := must.Get(q.Take(t.ctx))
 		t.equal([]any{d.Value, d.Headers, d.ID, d.Attempt}, []any{7, want, letter.ID, 1})
 	})
 }
@@ -72,10 +73,10 @@ func TestHeadersSurviveDelayNackAndDeath(t *testing.T) {
 func TestManyExpiredLeasesAreAllTakenBack(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 1})
-		ids := must(q.OfferAll(t.ctx, upTo(250)))
-		must(q.PollN(t.ctx, 250))
+		ids := must.Get(q.OfferAll(t.ctx, upTo(250)))
+		must.Get(q.PollN(t.ctx, 250))
 		t.expire(ids...)
-		t.equal(len(must(q.PollN(t.ctx, 1))), 0)
+		t.equal(len(must.Get(q.PollN(t.ctx, 1))), 0)
 		t.equal(t.counts(q), queue.Stats{Dead: 250})
 	})
 }
@@ -84,8 +85,8 @@ func TestReasonIsAlwaysShortText(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 1})
 		for _, cause := range []error{nil, queue.Permanent(nil), (*fs.PathError)(nil), errors.New(strings.Repeat("€", 5000))} {
-			must(q.Offer(t.ctx, 1))
-			t.ok(must(q.Take(t.ctx)).Nack(t.ctx, cause))
+			must.Get(q.Offer(t.ctx, 1))
+			t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, cause))
 		}
 		dead := letters(t, q.Queue)
 		t.equal([]string{dead[0].Reason, dead[1].Reason, dead[2].Reason}, []string{"no reason given", "no reason given", "<nil>"})
@@ -96,29 +97,29 @@ func TestReasonIsAlwaysShortText(t *testing.T) {
 func TestDeadLettersArePagedRequeuedDeletedAndPurged(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{MaxAttempts: 1})
-		must(q.OfferAll(t.ctx, upTo(60)))
-		for _, d := range must(q.PollN(t.ctx, 60)) {
+		must.Get(q.OfferAll(t.ctx, upTo(60)))
+		for _, d := range must.Get(q.PollN(t.ctx, 60)) {
 			t.ok(d.Nack(t.ctx, errBoom))
 		}
 		// Each letter dies again while the iteration runs, which must still end.
 		var values []int
 		for letter, err := range q.DeadLetters(t.ctx) {
-			values = append(values, must(letter, err).Value)
-			t.equal(must(q.RequeueDead(t.ctx, letter)), true)
-			t.ok(must(q.Take(t.ctx)).Nack(t.ctx, errBoom))
+			values = append(values, must.Get(letter, err).Value)
+			t.equal(must.Get(q.RequeueDead(t.ctx, letter)), true)
+			t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, errBoom))
 		}
 		t.equal(values, upTo(60))
 
 		for letter, err := range q.DeadLetters(t.ctx) {
 			t.ok(err)
-			must(q.Offer(t.ctx, -1, queue.ID(letter.ID)))
+			must.Get(q.Offer(t.ctx, -1, queue.ID(letter.ID)))
 			t.fails(errOf(q.RequeueDead(t.ctx, letter)), queue.ErrDuplicate)
-			t.equal(must(q.DeleteDead(t.ctx, letter)), true)
-			t.equal(must(q.DeleteDead(t.ctx, letter)), false)
-			t.equal(must(q.RequeueDead(t.ctx, letter)), false)
+			t.equal(must.Get(q.DeleteDead(t.ctx, letter)), true)
+			t.equal(must.Get(q.DeleteDead(t.ctx, letter)), false)
+			t.equal(must.Get(q.RequeueDead(t.ctx, letter)), false)
 			break
 		}
-		t.equal(must(q.PurgeDead(t.ctx)), 59)
+		t.equal(must.Get(q.PurgeDead(t.ctx)), 59)
 		t.equal(len(letters(t, q.Queue)), 0)
 		t.equal(drain(t, q.Queue), []int{-1})
 		t.equal(t.keys(), []string{})
@@ -128,7 +129,7 @@ func TestDeadLettersArePagedRequeuedDeletedAndPurged(t *testing.T) {
 func TestDamagedRecordsDoNotBlockTheQueue(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{})
-		ids := must(q.OfferAll(t.ctx, upTo(6)))
+		ids := must.Get(q.OfferAll(t.ctx, upTo(6)))
 		t.ok(t.rdb.HDel(t.ctx, jobsKey, ids[0]).Err())
 		t.ok(t.rdb.HSet(t.ctx, jobsKey, ids[1], "short", ids[2], strings.Repeat("z", 24)+"\x09future").Err())
 		t.ok(t.rdb.HSet(t.ctx, jobsKey+"/state", ids[3], "junk", ids[4], "2 ticket").Err())
@@ -152,8 +153,8 @@ func TestWrongTypeLeavesNothingHalfWritten(t *testing.T) {
 		for _, part := range []string{"", "/pending", "/state", "/leased", "/dead"} {
 			t.ok(t.rdb.FlushAll(t.ctx).Err())
 			t.ok(topic.AddGroup(t.ctx, ""))
-			ids := must(q.OfferAll(t.ctx, upTo(9)))
-			ds := must(q.PollN(t.ctx, 6))
+			ids := must.Get(q.OfferAll(t.ctx, upTo(9)))
+			ds := must.Get(q.PollN(t.ctx, 6))
 			t.ok(ds[0].Nack(t.ctx, queue.Permanent(errBoom)))
 			t.expire(ids[5])
 			letter := letters(t, q.Queue)[0]
@@ -198,15 +199,15 @@ func TestFullServerRefusesOffersAndCanBeDrained(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, redistest.Start(t).Client(t))
 	q := r.jobs(config{Backoff: queue.NoBackoff})
-	ids := must(q.OfferAll(r.ctx, upTo(5)))
+	ids := must.Get(q.OfferAll(r.ctx, upTo(5)))
 	r.ok(r.rdb.ConfigSet(r.ctx, "maxmemory", "1").Err())
 	if _, err := q.Offer(r.ctx, 9); !strings.Contains(fmt.Sprint(err), "OOM") || errors.Is(err, runtime.ErrOutcomeUnknown) {
 		t.Fatalf("got %v", err)
 	}
-	r.ok(must(q.Take(r.ctx)).Nack(r.ctx, queue.Permanent(errBoom)))
-	r.ok(must(q.Take(r.ctx)).Nack(r.ctx, errBoom))
-	r.equal(must(q.Cancel(r.ctx, ids[4])), true)
+	r.ok(must.Get(q.Take(r.ctx)).Nack(r.ctx, queue.Permanent(errBoom)))
+	r.ok(must.Get(q.Take(r.ctx)).Nack(r.ctx, errBoom))
+	r.equal(must.Get(q.Cancel(r.ctx, ids[4])), true)
 	r.equal(drain(r, q.Queue), []int{1, 2, 3})
-	r.equal(must(q.PurgeDead(r.ctx)), 1)
+	r.equal(must.Get(q.PurgeDead(r.ctx)), 1)
 	r.equal(r.keys(), []string{})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -18,8 +19,8 @@ func TestDeliveryIsSettledOnceEvenOnAnEndedContext(t *testing.T) {
 		ended, cancel := context.WithCancel(t.ctx)
 		cancel()
 		q := t.jobs(config{Backoff: time.Hour})
-		must(q.OfferAll(t.ctx, upTo(3)))
-		ds := must(q.PollN(t.ctx, 3))
+		must.Get(q.OfferAll(t.ctx, upTo(3)))
+		ds := must.Get(q.PollN(t.ctx, 3))
 		for _, err := range []error{ds[0].Ack(ended), ds[1].Nack(ended, nil), ds[2].Release(ended)} {
 			if !errors.Is(err, runtime.ErrOutcomeUnknown) { // on a slow machine
 				t.ok(err)
@@ -39,9 +40,9 @@ func TestDeliveryContextKeepsValuesButNotCancellation(t *testing.T) {
 	each(t, func(t *rig) {
 		type key struct{}
 		q := t.jobs(config{})
-		must(q.Offer(t.ctx, 1))
+		must.Get(q.Offer(t.ctx, 1))
 		ctx, cancel := context.WithCancel(context.WithValue(t.ctx, key{}, "v"))
-		d := must(q.Take(ctx))
+		d := must.Get(q.Take(ctx))
 		cancel()
 		t.ok(d.Context().Err())
 		t.equal(d.Context().Value(key{}), "v")
@@ -66,9 +67,9 @@ func TestHandmadeDeliveryDoesNotPanic(t *testing.T) {
 func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: time.Hour, MaxBackoff: 5 * time.Hour, MaxAttempts: queue.Unlimited})
-		id := must(q.Offer(t.ctx, 1))
+		id := must.Get(q.Offer(t.ctx, 1))
 		for i, hours := range []int{1, 2, 4, 5, 5, 5, 5, 5, 5, 5, 5, 100} {
-			d, cause := must(q.Take(t.ctx)), errBoom
+			d, cause := must.Get(q.Take(t.ctx)), errBoom
 			t.equal(d.Attempt, i+1)
 			least := time.Duration(hours) * time.Hour
 			most := least*5/4 + patience
@@ -78,15 +79,15 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 			case 100:
 				cause, most = fmt.Errorf("wrapped: %w", queue.RetryAfter(errBoom, least)), least+patience
 			}
-			began := must(t.rdb.Time(t.ctx).Result())
+			began := must.Get(t.rdb.Time(t.ctx).Result())
 			t.ok(d.Nack(t.ctx, cause))
-			due := must(t.rdb.ZRangeWithScores(t.ctx, jobsKey+"/pending", 0, 0).Result())[0].Score
+			due := must.Get(t.rdb.ZRangeWithScores(t.ctx, jobsKey+"/pending", 0, 0).Result())[0].Score
 			if delay := time.UnixMilli(int64(due)).Sub(began); delay < least || delay > most {
 				t.Fatalf("attempt %d backs off for %v", d.Attempt, delay)
 			}
-			must(q.Offer(t.ctx, 2))
+			must.Get(q.Offer(t.ctx, 2))
 			t.equal(drain(t, q.Queue), []int{2})
-			must(q.Reschedule(t.ctx, id, 0))
+			must.Get(q.Reschedule(t.ctx, id, 0))
 		}
 	})
 }
@@ -94,15 +95,15 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 func TestRedeliveriesComeWithOthersAndInTheirPlaces(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: queue.NoBackoff})
-		must(q.OfferAll(t.ctx, upTo(6)))
-		ds := must(q.PollN(t.ctx, 4))
+		must.Get(q.OfferAll(t.ctx, upTo(6)))
+		ds := must.Get(q.PollN(t.ctx, 4))
 		t.expire(ds[3].ID)
 		t.ok(ds[2].Nack(t.ctx, errBoom))
 		t.ok(ds[0].Release(t.ctx))
 		t.ok(ds[1].Release(t.ctx))
 		got := ""
 		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
-			for _, d := range must(q.PollN(t.ctx, 10)) {
+			for _, d := range must.Get(q.PollN(t.ctx, 10)) {
 				got += fmt.Sprintf("%d#%d ", d.Value, d.Attempt)
 				d.In(tx).Ack()
 			}
@@ -120,11 +121,11 @@ func TestLateSettlingLeavesTheRedeliveryAlone(t *testing.T) {
 			func(d *delivery) error { return d.Release(t.ctx) },
 			func(d *delivery) error { return t.client.Atomic(t.ctx, func(tx *runtime.Tx) { d.In(tx).Ack() }) },
 		} {
-			must(q.Offer(t.ctx, 1))
-			late := must(q.Take(t.ctx))
+			must.Get(q.Offer(t.ctx, 1))
+			late := must.Get(q.Take(t.ctx))
 			t.expire(late.ID)
 			t.equal(t.counts(q), queue.Stats{Ready: 1})
-			again := must(q.Take(t.ctx))
+			again := must.Get(q.Take(t.ctx))
 			t.fails(settle(late), queue.ErrLost)
 			t.equal(t.counts(q), queue.Stats{Leased: 1})
 			t.ok(again.Ack(t.ctx))
@@ -135,10 +136,10 @@ func TestLateSettlingLeavesTheRedeliveryAlone(t *testing.T) {
 func TestCutOffHolderIsToldBeforeTheRedelivery(t *testing.T) {
 	r, far, proxy := proxied(t)
 	q := r.jobs(config{})
-	must(q.Offer(r.ctx, 1))
-	late := must(queue.New(far, jobs, config{Lease: time.Second}).Take(r.ctx))
+	must.Get(q.Offer(r.ctx, 1))
+	late := must.Get(queue.New(far, jobs, config{Lease: time.Second}).Take(r.ctx))
 	proxy.BlackHole()
-	again := must(q.Take(r.ctx))
+	again := must.Get(q.Take(r.ctx))
 	r.fails(late.Context().Err(), context.Canceled)
 	r.fails(context.Cause(late.Context()), queue.ErrLost)
 	proxy.Heal()
@@ -149,8 +150,8 @@ func TestCutOffHolderIsToldBeforeTheRedelivery(t *testing.T) {
 func TestRenewalNoticesADeletedQueue(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Lease: time.Second})
-		must(q.Offer(t.ctx, 1))
-		d := must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 1))
+		d := must.Get(q.Take(t.ctx))
 		t.ok(t.rdb.FlushAll(t.ctx).Err())
 		await(t, d.Context().Done())
 		t.fails(context.Cause(d.Context()), queue.ErrLost)
@@ -161,8 +162,8 @@ func TestRenewalNoticesADeletedQueue(t *testing.T) {
 func TestClaimThatNobodyAwaitsCostsNoAttempt(t *testing.T) {
 	r, far, proxy := proxied(t)
 	q, slow := r.jobs(config{}), queue.New(far, jobs, config{Lease: time.Hour})
-	must(slow.PollN(r.ctx, 1)) // loads the script
-	must(q.Offer(r.ctx, 1))
+	must.Get(slow.PollN(r.ctx, 1)) // loads the script
+	must.Get(q.Offer(r.ctx, 1))
 	trap := proxy.StallReply(redistest.Scripts)
 	ctx, cancel := context.WithCancel(r.ctx)
 	taken := start(func() error { return errOf(slow.Take(ctx)) })
@@ -170,18 +171,18 @@ func TestClaimThatNobodyAwaitsCostsNoAttempt(t *testing.T) {
 	cancel()
 	r.fails(await(r, taken), context.Canceled)
 	trap.Release()
-	r.equal(must(q.Take(r.ctx)).Attempt, 1)
+	r.equal(must.Get(q.Take(r.ctx)).Attempt, 1)
 }
 
 func TestReplyThatOutlastsItsLeaseIsNotDelivered(t *testing.T) {
 	r, far, proxy := proxied(t)
 	q, slow := r.jobs(config{}), queue.New(far, jobs, config{Lease: 100 * time.Millisecond})
-	must(slow.PollN(r.ctx, 1)) // loads the script
-	id := must(q.Offer(r.ctx, 1))
+	must.Get(slow.PollN(r.ctx, 1)) // loads the script
+	id := must.Get(q.Offer(r.ctx, 1))
 	trap := proxy.StallReply(redistest.Scripts)
 	polled := start(func() error { return errOf(slow.PollN(r.ctx, 1)) })
 	redistest.Eventually(t, func(ctx context.Context) error { return r.rdb.HGet(ctx, jobsKey+"/state", id).Err() })
-	rival := must(q.Take(r.ctx))
+	rival := must.Get(q.Take(r.ctx))
 	trap.Release()
 	r.fails(await(r, polled), queue.ErrLost)
 	r.ok(rival.Ack(r.ctx))
@@ -191,8 +192,8 @@ func TestCloseGivesBackDeliveriesAndEndsWaits(t *testing.T) {
 	each(t, func(t *rig) {
 		c := t.newClient(t.rdb)
 		q := queue.New(c, jobs, config{Lease: time.Hour, Capacity: 1})
-		must(q.Offer(t.ctx, 1))
-		d := must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 1))
+		d := must.Get(q.Take(t.ctx))
 		taking := start(func() error { return errOf(queue.New(c, runtime.Name{Object: "Idle"}, config{}).Take(t.ctx)) })
 		offering := start(func() error { return errOf(q.Offer(t.ctx, 2)) })
 		t.awaitListener("rgen:v1:queue:{Idle}/wake")
@@ -202,7 +203,7 @@ func TestCloseGivesBackDeliveriesAndEndsWaits(t *testing.T) {
 		t.fails(await(t, offering), runtime.ErrClosed)
 		t.fails(context.Cause(d.Context()), runtime.ErrClosed)
 		t.fails(d.Ack(t.ctx), queue.ErrLost)
-		t.equal(must(t.jobs(config{}).PollN(t.ctx, 2))[0].Attempt, 2)
+		t.equal(must.Get(t.jobs(config{}).PollN(t.ctx, 2))[0].Attempt, 2)
 	})
 }
 
@@ -217,7 +218,7 @@ func TestHooksFollowAMessage(t *testing.T) {
 			Event: func(e runtime.Event) { seen <- string(e.Type) },
 		}))
 		q := queue.New(c, jobs, config{MaxAttempts: 1})
-		must(q.Offer(t.ctx, 1, queue.Header("k", "v")))
+		must.Get(q.Offer(t.ctx, 1, queue.Header("k", "v")))
 		stop := consume(t, q, func(context.Context, *delivery) error { return errBoom })
 		for _, want := range []string{"Jobs Offer map[] <nil>", "delivered", "Jobs Handle map[k:v trace:t1] boom", "dead-lettered"} {
 			t.equal(await(t, seen), want)

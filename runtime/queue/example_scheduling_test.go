@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -25,14 +26,14 @@ func ExampleConfig_scheduling() {
 		PriorityBy: func(e Event) int64 { return queue.Rank(e.Urgent) },
 	})
 
-	must(hooks.OfferAll(ctx, []Event{
+	must.Get(hooks.OfferAll(ctx, []Event{
 		{"big", "/orders", "created", false},
 		{"big", "/orders", "paid", true}, // urgent, but behind "created"
 		{"big", "/alerts", "fraud", true},
 		{"small", "/orders", "shipped", false},
 	}))
 	for range 4 {
-		d := must(hooks.Take(ctx))
+		d := must.Get(hooks.Take(ctx))
 		fmt.Println(d.Value.Tenant, d.Value.Name)
 		check(d.Ack(ctx))
 	}
@@ -50,7 +51,7 @@ func ExampleEnsure() {
 	mail := queue.New(c, runtime.Name{Object: "Mail"}, queue.Config[string]{Dedupe: 24 * time.Hour})
 
 	for range 3 {
-		must(mail.Offer(ctx, "your receipt", queue.Ensure("order-7")))
+		must.Get(mail.Offer(ctx, "your receipt", queue.Ensure("order-7")))
 		d, sent, err := mail.Poll(ctx)
 		if check(err); sent {
 			check(d.Ack(ctx))
@@ -71,10 +72,10 @@ func ExampleQueue_Pause() {
 	mail := queue.New(c, runtime.Name{Object: "Mail"}, queue.Config[string]{})
 
 	check(mail.Pause(ctx))
-	must(mail.Offer(ctx, "your receipt"))
-	fmt.Println(len(must(mail.PollN(ctx, 10))))
+	must.Get(mail.Offer(ctx, "your receipt"))
+	fmt.Println(len(must.Get(mail.PollN(ctx, 10))))
 	check(mail.Resume(ctx))
-	fmt.Println(len(must(mail.PollN(ctx, 10))))
+	fmt.Println(len(must.Get(mail.PollN(ctx, 10))))
 	// Output:
 	// 0
 	// 1
@@ -86,8 +87,8 @@ func ExampleQueue_Peek() {
 	ctx := context.Background()
 	mail := queue.New(c, runtime.Name{Object: "Mail"}, queue.Config[string]{Backoff: time.Minute})
 
-	must(mail.Offer(ctx, "your receipt"))
-	check(must(mail.Take(ctx)).Nack(ctx, errors.New("mailbox full")))
+	must.Get(mail.Offer(ctx, "your receipt"))
+	check(must.Get(mail.Take(ctx)).Nack(ctx, errors.New("mailbox full")))
 	for job, err := range mail.Peek(ctx, queue.StateDelayed) {
 		check(err)
 		fmt.Println(job.Value, job.Attempt, job.LastError)

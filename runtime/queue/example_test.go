@@ -7,6 +7,7 @@ import (
 	"log"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/queue"
@@ -14,8 +15,8 @@ import (
 
 // connect stands in for a generated Store, whose fields are the handles that the examples make.
 func connect() (c *runtime.Client, server *embedded.Server, stop func()) {
-	server = must(embedded.Start())
-	c = must(runtime.New(server.Client()))
+	server = must.Get(embedded.Start())
+	c = must.Get(runtime.New(server.Client()))
 	return c, server, func() {
 		check(c.Close())
 		server.Close()
@@ -34,8 +35,8 @@ func ExampleQueue() {
 	ctx := context.Background()
 	fulfil := queue.New(c, runtime.Name{Object: "Fulfil"}, queue.Config[string]{})
 
-	must(fulfil.Offer(ctx, "tea", queue.Header("shop", "north")))
-	d := must(fulfil.Take(ctx))
+	must.Get(fulfil.Offer(ctx, "tea", queue.Header("shop", "north")))
+	d := must.Get(fulfil.Take(ctx))
 	fmt.Println(d.Value, d.Attempt, d.Headers["shop"])
 	check(d.Ack(ctx))
 	// Output: tea 1 north
@@ -48,7 +49,7 @@ func ExampleQueue_Consume() {
 	defer cancel()
 	fulfil := queue.New(c, runtime.Name{Object: "Fulfil"}, queue.Config[string]{Backoff: queue.NoBackoff})
 
-	must(fulfil.OfferAll(ctx, []string{"tea", "jam"}))
+	must.Get(fulfil.OfferAll(ctx, []string{"tea", "jam"}))
 	check(fulfil.Consume(ctx, func(_ context.Context, d *queue.Delivery[string]) error {
 		fmt.Println(d.Value, d.Attempt)
 		if d.Value == "jam" {
@@ -70,7 +71,7 @@ func ExampleQueue_TryOffer() {
 	ctx := context.Background()
 	exports := queue.New(c, runtime.Name{Object: "Exports"}, queue.Config[string]{Capacity: 1})
 
-	must(exports.TryOffer(ctx, "March"))
+	must.Get(exports.TryOffer(ctx, "March"))
 	_, err := exports.TryOffer(ctx, "April")
 	fmt.Println(errors.Is(err, queue.ErrFull))
 	// Output: true
@@ -82,11 +83,11 @@ func ExampleID() {
 	ctx := context.Background()
 	reindex := queue.New(c, runtime.Name{Object: "Reindex"}, queue.Config[string]{})
 
-	must(reindex.Offer(ctx, "draft", queue.ID("page-7")))
+	must.Get(reindex.Offer(ctx, "draft", queue.ID("page-7")))
 	_, err := reindex.Offer(ctx, "draft", queue.ID("page-7"))
 	fmt.Println(errors.Is(err, queue.ErrDuplicate))
-	must(reindex.Offer(ctx, "final", queue.Replace("page-7")))
-	fmt.Println(must(reindex.Take(ctx)).Value)
+	must.Get(reindex.Offer(ctx, "final", queue.Replace("page-7")))
+	fmt.Println(must.Get(reindex.Take(ctx)).Value)
 	// Output:
 	// true
 	// final
@@ -98,14 +99,14 @@ func ExampleQueue_DeadLetters() {
 	ctx := context.Background()
 	fulfil := queue.New(c, runtime.Name{Object: "Fulfil"}, queue.Config[string]{})
 
-	must(fulfil.Offer(ctx, "tea"))
-	check(must(fulfil.Take(ctx)).Nack(ctx, queue.Permanent(errors.New("no such address"))))
+	must.Get(fulfil.Offer(ctx, "tea"))
+	check(must.Get(fulfil.Take(ctx)).Nack(ctx, queue.Permanent(errors.New("no such address"))))
 	for letter, err := range fulfil.DeadLetters(ctx) {
 		check(err)
 		fmt.Println(letter.Value, "-", letter.Reason)
-		must(fulfil.RequeueDead(ctx, letter))
+		must.Get(fulfil.RequeueDead(ctx, letter))
 	}
-	fmt.Println(must(fulfil.Stats(ctx)).Ready)
+	fmt.Println(must.Get(fulfil.Stats(ctx)).Ready)
 	// Output:
 	// tea - no such address
 	// 1
@@ -117,11 +118,11 @@ func ExampleDelayed() {
 	ctx := context.Background()
 	unpaid := queue.NewDelayed(c, runtime.Name{Object: "Unpaid"}, queue.Config[int]{})
 
-	must(unpaid.Schedule(ctx, 7, 15*time.Minute, queue.ID("order-7")))
-	must(unpaid.Schedule(ctx, 8, 15*time.Minute, queue.ID("order-8")))
-	fmt.Println("paid in time:", must(unpaid.Cancel(ctx, "order-7")))
+	must.Get(unpaid.Schedule(ctx, 7, 15*time.Minute, queue.ID("order-7")))
+	must.Get(unpaid.Schedule(ctx, 8, 15*time.Minute, queue.ID("order-8")))
+	fmt.Println("paid in time:", must.Get(unpaid.Cancel(ctx, "order-7")))
 	server.Advance(15 * time.Minute)
-	fmt.Println("expired:", must(unpaid.Take(ctx)).Value)
+	fmt.Println("expired:", must.Get(unpaid.Take(ctx)).Value)
 	// Output:
 	// paid in time: true
 	// expired: 8
@@ -134,13 +135,13 @@ func ExampleDelivery_In() {
 	pack := queue.New(c, runtime.Name{Object: "Pack", Slot: "sale"}, queue.Config[string]{})
 	ship := queue.New(c, runtime.Name{Object: "Ship", Slot: "sale"}, queue.Config[string]{})
 
-	must(pack.Offer(ctx, "tea"))
-	d := must(pack.Take(ctx))
+	must.Get(pack.Offer(ctx, "tea"))
+	d := must.Get(pack.Take(ctx))
 	check(c.Atomic(ctx, func(tx *runtime.Tx) {
 		ship.In(tx).Offer(d.Value)
 		d.In(tx).Ack()
 	}))
-	fmt.Println(must(pack.Len(ctx)), must(ship.Len(ctx)))
+	fmt.Println(must.Get(pack.Len(ctx)), must.Get(ship.Len(ctx)))
 	// Output: 0 1
 }
 
@@ -151,8 +152,8 @@ func ExampleTopic() {
 	paid := queue.NewTopic(c, runtime.Name{Object: "Paid"}, queue.Config[int]{Groups: []string{"billing", "email"}})
 
 	check(paid.Publish(ctx, 7))
-	for _, group := range must(paid.Groups(ctx)) {
-		d := must(paid.Group(group).Take(ctx))
+	for _, group := range must.Get(paid.Groups(ctx)) {
+		d := must.Get(paid.Group(group).Take(ctx))
 		fmt.Println(group, d.Value)
 		check(d.Ack(ctx))
 	}
@@ -185,7 +186,7 @@ func ExampleSnooze() {
 	defer cancel()
 	parcels := queue.New(c, runtime.Name{Object: "Parcels"}, queue.Config[string]{MaxAttempts: 1})
 
-	must(parcels.Offer(ctx, "tea"))
+	must.Get(parcels.Offer(ctx, "tea"))
 	arrived := false
 	check(parcels.Consume(ctx, func(_ context.Context, d *queue.Delivery[string]) error {
 		if !arrived {

@@ -3,6 +3,7 @@ package queue_test
 import (
 	"testing"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/queue"
@@ -16,20 +17,20 @@ func TestEachDeathIsToldOnce(t *testing.T) {
 				c.Failures, c.MaxAttempts, c.Backoff = true, 2, queue.NoBackoff
 				q := t.jobs(c)
 				failures := queue.FailuresOf(q.Queue)
-				must(q.Offer(t.ctx, 1, queue.ID("a b"), queue.Header("k", "v")))
-				t.ok(must(q.Take(t.ctx)).Nack(t.ctx, errBoom))
-				t.equal(must(failures.Len(t.ctx)), 0)
-				t.ok(must(q.Take(t.ctx)).Nack(t.ctx, errBoom))
+				must.Get(q.Offer(t.ctx, 1, queue.ID("a b"), queue.Header("k", "v")))
+				t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, errBoom))
+				t.equal(must.Get(failures.Len(t.ctx)), 0)
+				t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, errBoom))
 
-				must(q.RequeueDead(t.ctx, letters(t, q.Queue)[0]))
-				d := must(q.Take(t.ctx))
+				must.Get(q.RequeueDead(t.ctx, letters(t, q.Queue)[0]))
+				d := must.Get(q.Take(t.ctx))
 				t.ok(t.commit(func(tx *runtime.Tx) { d.In(tx).Nack(queue.Permanent(errBoom)) }))
 
-				must(q.Offer(t.ctx, 2, queue.ID("crash"), queue.MaxAttempts(1)))
-				must(q.Take(t.ctx))
+				must.Get(q.Offer(t.ctx, 2, queue.ID("crash"), queue.MaxAttempts(1)))
+				must.Get(q.Take(t.ctx))
 				t.expire("crash")
-				must(q.Offer(t.ctx, 3, queue.ID("aborted")))
-				must(q.Abort(t.ctx, "aborted"))
+				must.Get(q.Offer(t.ctx, 3, queue.ID("aborted")))
+				must.Get(q.Abort(t.ctx, "aborted"))
 				t.equal(drain(t, q.Queue), []int(nil))
 
 				told, headers := drain(t, failures), map[string]string{"k": "v"}
@@ -39,7 +40,7 @@ func TestEachDeathIsToldOnce(t *testing.T) {
 					{ID: "a b", Value: 1, Headers: headers, Reason: "boom", Attempts: 1},
 				})
 				t.equal([]any{told[2].ID, told[2].Value, told[2].Reason}, []any{"crash", 2, letters(t, q.Queue)[1].Reason})
-				t.equal(must(failures.Codec().Unmarshal(must(failures.Codec().Marshal(told[0])))), told[0])
+				t.equal(must.Get(failures.Codec().Unmarshal(must.Get(failures.Codec().Marshal(told[0])))), told[0])
 			})
 		})
 	}
@@ -52,10 +53,10 @@ func TestTheDeathOfAnUndecodableMessageIsToldAndRetried(t *testing.T) {
 	failures := queue.FailuresOf(q.Queue)
 	r.equal(r.resolve(failures.Topic()).Object.Key, storeOf(failures).Object.Key)
 
-	must(queue.New(r.client, name, queue.Config[string]{}).Offer(r.ctx, "no number", queue.ID("a")))
+	must.Get(queue.New(r.client, name, queue.Config[string]{}).Offer(r.ctx, "no number", queue.ID("a")))
 	drain(r, q.Queue)
-	r.ok(must(failures.Take(r.ctx)).Nack(r.ctx, errBoom))
-	told := must(failures.Take(r.ctx)).Value
+	r.ok(must.Get(failures.Take(r.ctx)).Nack(r.ctx, errBoom))
+	told := must.Get(failures.Take(r.ctx)).Value
 	r.equal(told.ID, "a")
 	r.fails(told.Err, codec.ErrDecode)
 	for _, bad := range []string{"", "1 2", "1 9 0 a", "1 -1 0 a", "1 1 2147483647 a"} {
@@ -67,15 +68,15 @@ func TestADeathIsToldUnderAConsumerWhoseSchemaLacksFailures(t *testing.T) {
 	each(t, func(t *rig) {
 		newer, older := t.jobs(config{Failures: true}), t.jobs(config{})
 		for i, producer := range []queue.Queue[int]{newer.Queue, older.Queue} {
-			must(producer.Offer(t.ctx, 10*i+1))
-			d := must(older.Take(t.ctx))
+			must.Get(producer.Offer(t.ctx, 10*i+1))
+			d := must.Get(older.Take(t.ctx))
 			t.equal(len(d.Headers), 0)
 			d.Headers = map[string]string{"k": "v"}
 			t.ok(d.Nack(t.ctx, queue.RetryAfter(errBoom, 0)))
-			t.ok(must(older.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
+			t.ok(must.Get(older.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
 
-			must(producer.Offer(t.ctx, 10*i+2, queue.ID("crash"), queue.MaxAttempts(1)))
-			must(older.Take(t.ctx))
+			must.Get(producer.Offer(t.ctx, 10*i+2, queue.ID("crash"), queue.MaxAttempts(1)))
+			must.Get(older.Take(t.ctx))
 			t.expire("crash")
 			t.equal(drain(t, older.Queue), []int(nil))
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -46,10 +47,10 @@ func TestStoredFormat(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Backoff: time.Hour})
 		for i, id := range []string{"dead", "retried", "leased", "waiting"} {
-			must(q.Offer(t.ctx, i+1, queue.ID(id)))
+			must.Get(q.Offer(t.ctx, i+1, queue.ID(id)))
 		}
-		must(q.ScheduleAt(t.ctx, 42, time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC), queue.ID("later"), queue.Header("bb", "xyz"), queue.Header("a", "")))
-		ds := must(q.PollN(t.ctx, 3))
+		must.Get(q.ScheduleAt(t.ctx, 42, time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC), queue.ID("later"), queue.Header("bb", "xyz"), queue.Header("a", "")))
+		ds := must.Get(q.PollN(t.ctx, 3))
 		t.ok(ds[0].Nack(t.ctx, queue.Permanent(errBoom)))
 		t.ok(ds[1].Nack(t.ctx, errBoom))
 		t.ok(queue.NewTopic(t.client, runtime.Name{Object: "Paid"}, config{Groups: []string{"a,b"}}).Publish(t.ctx, 7, queue.ID("x")))
@@ -65,7 +66,7 @@ func TestStoredFormatIsRead(t *testing.T) {
 		t.ok(t.rdb.ZAdd(t.ctx, jobsKey+"/leased", redis.Z{Score: 2000, Member: "y"}).Err())
 		t.ok(t.rdb.HSet(t.ctx, jobsKey+"/state", "", "11", "x", "2!", "y", "1 GONE").Err())
 		for _, want := range []string{"x 42 3 map[k:v]", "y 43 2 map[]"} {
-			d := must(t.jobs(config{}).Take(t.ctx))
+			d := must.Get(t.jobs(config{}).Take(t.ctx))
 			t.equal(fmt.Sprint(d.ID, " ", d.Value, d.Attempt, d.Headers), want)
 		}
 	})
@@ -75,22 +76,22 @@ func TestStoredFormatIsRead(t *testing.T) {
 func dump(t *rig) string {
 	var b strings.Builder
 	for _, key := range slices.Sorted(slices.Values(t.keys())) {
-		kind := must(t.rdb.Type(t.ctx, key).Result())
+		kind := must.Get(t.rdb.Type(t.ctx, key).Result())
 		fmt.Fprintln(&b, key, kind)
-		if must(t.rdb.PTTL(t.ctx, key).Result()) > 0 {
+		if must.Get(t.rdb.PTTL(t.ctx, key).Result()) > 0 {
 			fmt.Fprintln(&b, "  expires")
 		}
 		switch kind {
 		case "hash":
-			for _, field := range slices.Sorted(slices.Values(must(t.rdb.HKeys(t.ctx, key).Result()))) {
+			for _, field := range slices.Sorted(slices.Values(must.Get(t.rdb.HKeys(t.ctx, key).Result()))) {
 				fmt.Fprintf(&b, "  %q %q\n", field, t.rdb.HGet(t.ctx, key, field).Val())
 			}
 		case "zset":
-			for _, z := range must(t.rdb.ZRangeWithScores(t.ctx, key, 0, -1).Result()) {
+			for _, z := range must.Get(t.rdb.ZRangeWithScores(t.ctx, key, 0, -1).Result()) {
 				fmt.Fprintf(&b, "  %q %.0f\n", z.Member, z.Score)
 			}
 		case "stream":
-			for _, entry := range must(t.rdb.Do(t.ctx, "xrange", key, "-", "+").Slice()) {
+			for _, entry := range must.Get(t.rdb.Do(t.ctx, "xrange", key, "-", "+").Slice()) {
 				fmt.Fprintln(&b, append([]any{" "}, entry.([]any)...)...)
 			}
 		default:
@@ -141,12 +142,12 @@ func TestStoredFormatOfAScheduledQueue(t *testing.T) {
 			OrderBy: key, FairBy: tenant, PriorityBy: func(n int) int64 { return int64(n - 11) },
 			TenantMaxActive: 1, Dedupe: time.Hour,
 		})
-		must(q.Offer(t.ctx, 11, queue.ID("dead")))
-		t.ok(must(q.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
-		must(q.Offer(t.ctx, 30, queue.ID("leased")))
-		must(q.Offer(t.ctx, 31, queue.ID("behind")))
-		must(q.Offer(t.ctx, 9, queue.ID("ready")))
-		must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 11, queue.ID("dead")))
+		t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
+		must.Get(q.Offer(t.ctx, 30, queue.ID("leased")))
+		must.Get(q.Offer(t.ctx, 31, queue.ID("behind")))
+		must.Get(q.Offer(t.ctx, 9, queue.ID("ready")))
+		must.Get(q.Take(t.ctx))
 		t.ok(q.Pause(t.ctx))
 		t.equal(dump(t), storedScheduled)
 	})

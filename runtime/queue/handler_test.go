@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/lock"
 	"github.com/rgen/rgen/runtime/queue"
@@ -41,9 +42,9 @@ func TestLossOfAnEnclosingLockEndsHandlersAndItsUnlockDoesNot(t *testing.T) {
 	each(t, func(t *rig) {
 		q, mutex := t.jobs(config{Backoff: time.Hour}), lock.NewMutex(t.client, jobs, lock.Config{})
 		for _, lost := range []bool{true, false} {
-			must(q.OfferAll(t.ctx, upTo(2)))
-			held := must(mutex.Lock(t.ctx))
-			taken := must(q.Take(held.Context()))
+			must.Get(q.OfferAll(t.ctx, upTo(2)))
+			held := must.Get(mutex.Lock(t.ctx))
+			taken := must.Get(q.Take(held.Context()))
 			contexts, finish := make(chan context.Context), make(chan struct{})
 			ended := start(func() error {
 				return q.Consume(held.Context(), func(ctx context.Context, _ *delivery) error {
@@ -54,7 +55,7 @@ func TestLossOfAnEnclosingLockEndsHandlersAndItsUnlockDoesNot(t *testing.T) {
 			})
 			running := await(t, contexts)
 			if lost {
-				must(mutex.ForceUnlock(t.ctx))
+				must.Get(mutex.ForceUnlock(t.ctx))
 			} else {
 				t.ok(held.Unlock(t.ctx))
 			}
@@ -86,7 +87,7 @@ func TestHandlerGoesOnAfterItsAckAndItsErrorIsSeen(t *testing.T) {
 			},
 		}))
 		q := queue.New(c, jobs, config{})
-		id := must(q.Offer(t.ctx, 1))
+		id := must.Get(q.Offer(t.ctx, 1))
 		stop := consume(t, q, func(ctx context.Context, d *delivery) error {
 			contexts <- ctx
 			if err := c.Atomic(ctx, func(tx *runtime.Tx) { d.In(tx).Ack() }); err != nil {
@@ -108,7 +109,7 @@ func TestHandlerGoesOnAfterItsAckAndItsErrorIsSeen(t *testing.T) {
 func TestCloseEndsAHandlerThatHasAcknowledged(t *testing.T) {
 	each(t, func(t *rig) {
 		q, acked, cause := t.jobs(config{}), make(chan error), make(chan error, 1)
-		must(q.Offer(t.ctx, 1))
+		must.Get(q.Offer(t.ctx, 1))
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 			acked <- d.Ack(ctx)
 			<-ctx.Done()
@@ -131,9 +132,9 @@ func TestPanickingObserverOrphansNoMessage(t *testing.T) {
 			Event: func(runtime.Event) { panic("at an event") },
 		}))
 		q := queue.New(c, jobs, config{Lease: time.Hour})
-		must(q.OfferAll(t.ctx, upTo(4)))
-		t.ok(must(q.Take(t.ctx)).Ack(t.ctx))
-		t.ok(must(q.PollN(t.ctx, 1))[0].Nack(t.ctx, queue.Permanent(errBoom)))
+		must.Get(q.OfferAll(t.ctx, upTo(4)))
+		t.ok(must.Get(q.Take(t.ctx)).Ack(t.ctx))
+		t.ok(must.Get(q.PollN(t.ctx, 1))[0].Nack(t.ctx, queue.Permanent(errBoom)))
 		stop := consume(t, q, func(context.Context, *delivery) error { return nil })
 		t.awaitCounts(q, queue.Stats{Dead: 1})
 		t.ok(stop())
@@ -157,7 +158,7 @@ func TestTimeoutFailsTheAttemptWhateverTheHandlerReturns(t *testing.T) {
 			},
 			func(d *delivery) error { return t.client.Atomic(t.ctx, func(tx *runtime.Tx) { d.In(tx).Ack() }) },
 		}
-		must(q.OfferAll(t.ctx, upTo(len(endings))))
+		must.Get(q.OfferAll(t.ctx, upTo(len(endings))))
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 			for _, ctx := range []context.Context{ctx, d.Context()} {
 				<-ctx.Done()
@@ -181,11 +182,11 @@ func TestMessageThatTimedOutKeepsItsPlaceForALeaseAndThenGoes(t *testing.T) {
 	each(t, func(t *rig) {
 		const lease = time.Second
 		q := t.jobs(config{Lease: lease, Timeout: time.Millisecond, MaxActive: 1})
-		must(q.OfferAll(t.ctx, upTo(2)))
+		must.Get(q.OfferAll(t.ctx, upTo(2)))
 		began := time.Now()
-		stuck := must(q.Take(t.ctx))
+		stuck := must.Get(q.Take(t.ctx))
 		await(t, stuck.Context().Done())
-		again := must(q.Take(t.ctx))
+		again := must.Get(q.Take(t.ctx))
 		t.equal([]any{again.Value, again.Attempt, time.Since(began) >= lease}, []any{0, 2, true})
 		await(t, stuck.Done())
 		t.fails(stuck.Ack(t.ctx), queue.ErrLost)
@@ -196,14 +197,14 @@ func TestSnoozeCostsNoAttemptAndIsNoFailure(t *testing.T) {
 	each(t, func(t *rig) {
 		logger, lines := logged()
 		q := queue.NewDelayed(t.newClient(t.rdb, logger), jobs, config{MaxAttempts: 1, Lease: time.Hour})
-		id := must(q.Offer(t.ctx, 1))
+		id := must.Get(q.Offer(t.ctx, 1))
 		attempts := make(chan int, 1)
 		stop := consume(t, q.Queue, func(_ context.Context, d *delivery) error {
 			attempts <- d.Attempt
 			return fmt.Errorf("not yet: %w", queue.Snooze(time.Hour))
 		})
 		for range 3 {
-			must(q.Reschedule(t.ctx, id, 0))
+			must.Get(q.Reschedule(t.ctx, id, 0))
 			t.equal(await(t, attempts), 1)
 			t.awaitCounts(q, queue.Stats{Delayed: 1})
 		}
@@ -221,13 +222,13 @@ func TestNackIsAStepOfACommit(t *testing.T) {
 				other.In(tx).Offer(d.Attempt, queue.ID(id))
 			})
 		}
-		must(q.Offer(t.ctx, 1))
-		d := must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 1))
+		d := must.Get(q.Take(t.ctx))
 		d.Headers = map[string]string{"tried": "once"}
 		t.ok(nack(d, "a"))
 		t.fails(nack(d, "b"), queue.ErrSettled)
 
-		d = must(q.Take(t.ctx))
+		d = must.Get(q.Take(t.ctx))
 		t.fails(nack(d, "a"), queue.ErrDuplicate)
 		t.equal([]any{d.Headers["tried"], t.counts(q)}, []any{"once", queue.Stats{Leased: 1}})
 		t.ok(nack(d, "b"))
@@ -240,7 +241,7 @@ func TestConcurrencyCanBeUnbounded(t *testing.T) {
 		q := t.jobs(config{})
 		stop := consume(t, q.Queue, func(context.Context, *delivery) error { return nil },
 			queue.Concurrency(math.MaxInt), queue.ClaimAhead(math.MaxInt))
-		must(q.OfferAll(t.ctx, upTo(600)))
+		must.Get(q.OfferAll(t.ctx, upTo(600)))
 		t.awaitCounts(q, queue.Stats{})
 		t.ok(stop())
 	})
@@ -252,7 +253,7 @@ func TestConsumerThatHasWorkedOutlastsRefusals(t *testing.T) {
 	q, handler := queue.New(far, jobs, config{}), func(context.Context, *delivery) error { return nil }
 	allow := func(rule string) { r.ok(r.rdb.Do(r.ctx, "acl", "setuser", "default", rule).Err()) }
 	stop := consume(r, q, handler)
-	must(q.Offer(r.ctx, 1))
+	must.Get(q.Offer(r.ctx, 1))
 	r.awaitCounts(q, queue.Stats{})
 
 	allow("-@scripting")
@@ -261,7 +262,7 @@ func TestConsumerThatHasWorkedOutlastsRefusals(t *testing.T) {
 		t.Errorf("a consumer that is refused from the start gave %v", err)
 	}
 	allow("+@all")
-	must(q.Offer(r.ctx, 2))
+	must.Get(q.Offer(r.ctx, 2))
 	r.awaitCounts(q, queue.Stats{})
 	r.ok(stop())
 }
@@ -270,7 +271,7 @@ func TestClaimingAheadDefeatsNoPriorityOrPause(t *testing.T) {
 	each(t, func(t *rig) {
 		const urgent = -1
 		q := t.jobs(config{PriorityBy: func(n int) int64 { return queue.Rank(n == urgent) }})
-		must(q.OfferAll(t.ctx, upTo(40)))
+		must.Get(q.OfferAll(t.ctx, upTo(40)))
 		var order []int
 		stop := consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 			if order = append(order, d.Value); d.Value == 30 {
@@ -283,7 +284,7 @@ func TestClaimingAheadDefeatsNoPriorityOrPause(t *testing.T) {
 		t.equal(order[30:33], []int{30, urgent, 31})
 
 		q = t.jobs(config{})
-		must(q.OfferAll(t.ctx, upTo(300)))
+		must.Get(q.OfferAll(t.ctx, upTo(300)))
 		stop = consume(t, q.Queue, func(ctx context.Context, d *delivery) error {
 			if d.Value == 200 {
 				return q.Pause(ctx)

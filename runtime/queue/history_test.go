@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -45,8 +46,8 @@ func (t *rig) publish(from, to int) {
 
 // nextMillisecond returns a time on Redis's clock that is after all so far, once it has come.
 func (t *rig) nextMillisecond() time.Time {
-	next := must(t.rdb.Time(t.ctx).Result()).Truncate(time.Millisecond).Add(time.Millisecond)
-	for must(t.rdb.Time(t.ctx).Result()).Before(next) {
+	next := must.Get(t.rdb.Time(t.ctx).Result()).Truncate(time.Millisecond).Add(time.Millisecond)
+	for must.Get(t.rdb.Time(t.ctx).Result()).Before(next) {
 		t.ok(t.ctx.Err())
 	}
 	return next
@@ -94,16 +95,16 @@ func TestGroupStartsInThePast(t *testing.T) {
 		}
 		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { topic.In(tx).Publish(manySteps) }))
 		t.equal(t.counts(topic.Group("all")), queue.Stats{Ready: manySteps + 1})
-		if loaded := must(t.rdb.HLen(t.ctx, jobsKey+"/group:all").Result()); loaded > manySteps*3/4 {
+		if loaded := must.Get(t.rdb.HLen(t.ctx, jobsKey+"/group:all").Result()); loaded > manySteps*3/4 {
 			t.Errorf("one step loaded %d messages", loaded)
 		}
 
-		first := must(topic.Group("before").Take(t.ctx))
+		first := must.Get(topic.Group("before").Take(t.ctx))
 		t.equal([]any{first.ID, first.Value, first.Headers["k"]}, []any{"x", 0, "v"})
 		for name, from := range map[string]int{"a": 0, "all": 0, "before": 1, "since": 1, "future": manySteps, "now": manySteps} {
 			t.equal(drain(t, topic.Group(name).Queue), upTo(manySteps + 1)[from:])
 		}
-		t.equal(must(t.rdb.Get(t.ctx, jobsKey+"/groups").Result())[len("a,all,before,since,future,now,"):], "@")
+		t.equal(must.Get(t.rdb.Get(t.ctx, jobsKey+"/groups").Result())[len("a,all,before,since,future,now,"):], "@")
 	})
 }
 
@@ -161,7 +162,7 @@ func TestTrimmingNeverPassesAGroup(t *testing.T) {
 		t.fails(brief.AddGroup(t.ctx, "late", queue.From(since)), queue.ErrTrimmed)
 		t.fails(topic.Group("a").Replay(t.ctx, since), queue.ErrTrimmed)
 		t.ok(topic.AddGroup(t.ctx, "slow", queue.From(since)))
-		t.equal(must(topic.Groups(t.ctx)), []string{"a", "slow"})
+		t.equal(must.Get(topic.Groups(t.ctx)), []string{"a", "slow"})
 		t.equal(t.counts(topic.Group("a")), queue.Stats{Ready: manySteps + 1})
 		t.equal(drain(t, brief.Group("slow").Queue), upTo(manySteps+1))
 
@@ -169,7 +170,7 @@ func TestTrimmingNeverPassesAGroup(t *testing.T) {
 		t.ok(brief.Publish(t.ctx, 0))
 		stop := consume(t, brief.Group("slow").Queue, func(context.Context, *delivery) error { return nil })
 		redistest.Eventually(t, func(ctx context.Context) error {
-			if n := must(t.rdb.XLen(ctx, historyKey).Result()); n > 0 {
+			if n := must.Get(t.rdb.XLen(ctx, historyKey).Result()); n > 0 {
 				return fmt.Errorf("%d entries are left", n)
 			}
 			return nil
@@ -205,12 +206,12 @@ func TestHistoryBeginsAndEndsWithRetain(t *testing.T) {
 func TestHistoryOfAnIdleTopicExpiresUnlessAGroupIsBehind(t *testing.T) {
 	each(t, func(t *rig) {
 		topic, since := t.retained(config{Groups: []string{"a"}}), t.nextMillisecond()
-		expires := func() bool { return must(t.rdb.PTTL(t.ctx, historyKey).Result()) > 59*time.Minute }
+		expires := func() bool { return must.Get(t.rdb.PTTL(t.ctx, historyKey).Result()) > 59*time.Minute }
 		t.publish(0, manySteps)
 		t.equal(expires(), true)
 		t.ok(topic.AddGroup(t.ctx, "b", queue.FromStart()))
 		t.equal(expires(), false)
-		must(topic.DeleteGroup(t.ctx, "b"))
+		must.Get(topic.DeleteGroup(t.ctx, "b"))
 		t.equal(expires(), true)
 
 		t.ok(t.rdb.Del(t.ctx, historyKey).Err())
@@ -225,17 +226,17 @@ func TestReplayWaitsForLeasesAndReplacesTheBacklog(t *testing.T) {
 		topic := t.retained(config{Groups: []string{"a", "b"}, OrderBy: byRemainder})
 		a := topic.Group("a")
 		t.ok(topic.Publish(t.ctx, -1))
-		t.ok(must(a.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
+		t.ok(must.Get(a.Take(t.ctx)).Nack(t.ctx, queue.Permanent(errBoom)))
 		since := t.nextMillisecond()
 		t.publish(0, 40)
-		held := must(a.Take(t.ctx))
+		held := must.Get(a.Take(t.ctx))
 
 		given, giveUp := context.WithCancel(t.ctx)
 		abandoned := start(func() error { return a.Replay(given, since) })
 		t.awaitCounts(a, queue.Stats{Ready: 39, Leased: 1, Dead: 1, Paused: true})
 		giveUp()
 		t.fails(await(t, abandoned), context.Canceled)
-		t.equal(must(t.rdb.PTTL(t.ctx, jobsKey+"/group:a/paused").Result()) > 0, true)
+		t.equal(must.Get(t.rdb.PTTL(t.ctx, jobsKey+"/group:a/paused").Result()) > 0, true)
 
 		replayed := start(func() error { return a.Replay(t.ctx, since) })
 		t.ok(held.Nack(t.ctx, errBoom))
@@ -247,7 +248,7 @@ func TestReplayWaitsForLeasesAndReplacesTheBacklog(t *testing.T) {
 
 		// A pause that comes during a replay outlasts it.
 		t.ok(topic.Publish(t.ctx, 40))
-		held = must(a.Take(t.ctx))
+		held = must.Get(a.Take(t.ctx))
 		replayed = start(func() error { return a.Replay(t.ctx, since) })
 		t.awaitCounts(a, queue.Stats{Leased: 1, Dead: 1, Paused: true})
 		t.ok(a.Pause(t.ctx))
@@ -321,7 +322,7 @@ func TestGroupsOfTheFirstMinuteMissNothing(t *testing.T) {
 				t.equal(drain(t, topic.Group("late")), []int{early + 1})
 				if c.Retain == 0 {
 					t.equal(t.historyKeys(), []string{})
-					t.equal(must(t.rdb.Get(t.ctx, jobsKey+"/groups").Result()), "first,,late,")
+					t.equal(must.Get(t.rdb.Get(t.ctx, jobsKey+"/groups").Result()), "first,,late,")
 				}
 			})
 		})
@@ -336,7 +337,7 @@ func TestHistoryOfAPartitionedTopic(t *testing.T) {
 		since := t.nextMillisecond()
 		t.publish(0, total)
 		t.ok(topic.AddGroup(t.ctx, "b", queue.From(since)))
-		held := must(topic.Group("a").Take(t.ctx))
+		held := must.Get(topic.Group("a").Take(t.ctx))
 		replayed := start(func() error { return topic.Group("a").Replay(t.ctx, since) })
 		t.awaitCounts(topic.Group("a"), queue.Stats{Ready: total - 1, Leased: 1, Paused: true})
 		t.ok(held.Ack(t.ctx))
@@ -346,18 +347,18 @@ func TestHistoryOfAPartitionedTopic(t *testing.T) {
 		key := storeOf(topic.Group("")).Partition(3).Object.Key
 		t.ok(t.rdb.HSet(t.ctx, key+"/history/state", "@from", since.UnixMilli()+1).Err())
 		t.fails(topic.AddGroup(t.ctx, "c", queue.From(since)), queue.ErrTrimmed)
-		t.equal(must(topic.Groups(t.ctx)), []string{"a", "b"})
+		t.equal(must.Get(topic.Groups(t.ctx)), []string{"a", "b"})
 		for _, group := range []string{"a", "b"} {
 			var got []int
 			for range total {
-				d := must(topic.Group(group).Take(t.ctx))
+				d := must.Get(topic.Group(group).Take(t.ctx))
 				got = append(got, d.Value)
 				t.ok(d.Ack(t.ctx))
 			}
 			t.inOrderOfKeys(got, total)
 		}
 		t.fails(topic.Group("a").Replay(t.ctx, since), queue.ErrTrimmed)
-		t.equal(must(topic.Group("a").Len(t.ctx)), 0)
+		t.equal(must.Get(topic.Group("a").Len(t.ctx)), 0)
 	})
 }
 
@@ -386,7 +387,7 @@ func TestSchedulingByHeaders(t *testing.T) {
 
 		// A consumer reads the headers of what a producer without the schema has sent.
 		unaware := queue.New(t.newClient(t.rdb), jobs, config{})
-		must(unaware.Offer(t.ctx, 5, queue.Header("key", "b"), queue.Header("tenant", "t"), queue.Header("urgency", "0")))
+		must.Get(unaware.Offer(t.ctx, 5, queue.Header("key", "b"), queue.Header("tenant", "t"), queue.Header("urgency", "0")))
 		t.equal(drain(t, q.Queue), []int{2, 0, 3, 1, 5})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/queue"
@@ -13,8 +14,8 @@ import (
 
 // startSquaring returns a queue on a fresh embedded server, with a worker that squares positive numbers.
 func startSquaring() (q queue.Jobs[int, int], stop func()) {
-	server := must(embedded.Start())
-	c := must(runtime.New(server.Client()))
+	server := must.Get(embedded.Start())
+	c := must.Get(runtime.New(server.Client()))
 	q = queue.NewJobs[int, int](c, runtime.Name{Object: "Squares"}, queue.Config[int]{Batches: true})
 	go func() {
 		_ = q.Work(context.Background(), func(_ context.Context, d *queue.Delivery[int]) (int, error) {
@@ -35,8 +36,8 @@ func ExampleJobs_Result() {
 	defer stop()
 	ctx := context.Background()
 
-	fmt.Println(squares.Result(ctx, must(squares.Offer(ctx, 7))))
-	fmt.Println(squares.Result(ctx, must(squares.Offer(ctx, -1))))
+	fmt.Println(squares.Result(ctx, must.Get(squares.Offer(ctx, 7))))
+	fmt.Println(squares.Result(ctx, must.Get(squares.Offer(ctx, -1))))
 	// Output:
 	// 49 <nil>
 	// 0 rgen: Result rgen:v1:queue:{Squares}: the job is dead: negative
@@ -47,7 +48,7 @@ func ExampleQueue_Abort() {
 	defer stop()
 	ctx := context.Background()
 
-	id := must(squares.Schedule(ctx, 7, patience))
+	id := must.Get(squares.Schedule(ctx, 7, patience))
 	fmt.Println(squares.Abort(ctx, id))
 	job, _, _ := squares.Job(ctx, id)
 	fmt.Println(job.State, job.Value)
@@ -64,7 +65,7 @@ func ExampleBatch() {
 	for range 2 { // the second fan-out adds nothing
 		fmt.Println(b.AddAll(ctx, []int{1, 2, -3}, strconv.Itoa), b.Seal(ctx))
 	}
-	st := must(b.Wait(ctx))
+	st := must.Get(b.Wait(ctx))
 	fmt.Println(st.Total, st.Done, st.Dead)
 	// Output:
 	// <nil> <nil>

@@ -10,14 +10,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
 
 func (t *rig) usedMemory() int {
-	_, rest, _ := strings.Cut(must(t.rdb.Info(t.ctx, "memory").Result()), "used_memory:")
-	return must(strconv.Atoi(strings.Fields(rest)[0]))
+	_, rest, _ := strings.Cut(must.Get(t.rdb.Info(t.ctx, "memory").Result()), "used_memory:")
+	return must.Get(strconv.Atoi(strings.Fields(rest)[0]))
 }
 
 func TestDrainingAFullServerFreesMemory(t *testing.T) {
@@ -31,11 +32,11 @@ func TestDrainingAFullServerFreesMemory(t *testing.T) {
 			for i := range values {
 				values[i] = strings.Repeat("v", 2000)
 			}
-			ids := must(q.OfferAll(r.ctx, values))
+			ids := must.Get(q.OfferAll(r.ctx, values))
 			limit := r.usedMemory() - mib/2
 			r.ok(r.rdb.ConfigSet(r.ctx, "maxmemory", strconv.Itoa(limit)).Err())
 
-			d := must(q.Take(r.ctx))
+			d := must.Get(q.Take(r.ctx))
 			if len(result) > 2000 { // a commit could not tell of the loss, so it is refused
 				r.fails(r.client.Atomic(r.ctx, func(tx *runtime.Tx) { q.In(tx).Complete(d, result) }), queue.ErrNoResult)
 			}
@@ -62,9 +63,9 @@ func TestDrainingAFullServerFreesMemory(t *testing.T) {
 			if used := r.usedMemory(); used > limit {
 				t.Errorf("%d bytes are in use, want at most %d", used, limit)
 			}
-			r.equal(must(q.PurgeKept(r.ctx)), count)
+			r.equal(must.Get(q.PurgeKept(r.ctx)), count)
 			r.fails(errOf(q.Result(r.ctx, ids[count-1])), queue.ErrNotFound)
-			must(q.Offer(r.ctx, "room again"))
+			must.Get(q.Offer(r.ctx, "room again"))
 		})
 	}
 }
@@ -74,7 +75,7 @@ func TestPurgeKeptLeavesTakenIDs(t *testing.T) {
 		q := t.jobs(config{Keep: time.Hour, Dedupe: time.Hour, Batches: true})
 		t.ok(q.Batch("b").AddAll(t.ctx, upTo(700), strconv.Itoa))
 		drain(t, q.Queue)
-		t.equal(must(q.PurgeKept(t.ctx)), 700)
+		t.equal(must.Get(q.PurgeKept(t.ctx)), 700)
 		t.equal(t.rdb.HLen(t.ctx, jobsKey+"/records").Val(), int64(700))
 		t.fails(errOf(q.Offer(t.ctx, 0, queue.ID("699"))), queue.ErrDuplicate)
 	})
@@ -84,7 +85,7 @@ func TestAnIdleConsumerFreesWhatHasExpired(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, redistest.Start(t).Client(t))
 	lasting, brief := r.jobs(config{Keep: time.Hour}), r.jobs(config{Keep: time.Second, Batches: true})
-	must(lasting.Offer(r.ctx, 0)) // keeps the keys from expiring
+	must.Get(lasting.Offer(r.ctx, 0)) // keeps the keys from expiring
 	r.ok(brief.Batch("b").AddAll(r.ctx, upTo(5000), nil))
 	r.ok(brief.Batch("b").Seal(r.ctx))
 	stop := consume(r, brief.Queue, func(context.Context, *delivery) error { return nil })
@@ -111,25 +112,25 @@ func TestDeathsOnAFullServerKeepOneCopyAndLoseNothing(t *testing.T) {
 			for i := range values {
 				values[i] = fmt.Sprintf("%03d", i) + strings.Repeat("v", size)
 			}
-			must(q.OfferAll(r.ctx, values))
+			must.Get(q.OfferAll(r.ctx, values))
 			stored := func() (bytes int64) {
-				for _, key := range must(r.rdb.Keys(r.ctx, jobsKey+"*").Result()) {
-					bytes += must(r.rdb.MemoryUsage(r.ctx, key, 0).Result())
+				for _, key := range must.Get(r.rdb.Keys(r.ctx, jobsKey+"*").Result()) {
+					bytes += must.Get(r.rdb.MemoryUsage(r.ctx, key, 0).Result())
 				}
 				return bytes
 			}
 			most := stored() + count*size/4
 			r.ok(r.rdb.ConfigSet(r.ctx, "maxmemory", "1").Err())
 			for range count {
-				r.ok(must(q.Take(r.ctx)).Nack(r.ctx, queue.Permanent(errBoom)))
+				r.ok(must.Get(q.Take(r.ctx)).Nack(r.ctx, queue.Permanent(errBoom)))
 			}
 			r.equal(stored() < most, true)
 
 			failures, told := queue.FailuresOf(q), make(chan string, count)
-			d := must(failures.Take(r.ctx))
+			d := must.Get(failures.Take(r.ctx))
 			d.Headers = map[string]string{"tried": "once"}
 			r.ok(d.Nack(r.ctx, errBoom))
-			d = must(failures.Take(r.ctx))
+			d = must.Get(failures.Take(r.ctx))
 			r.ok(r.client.Atomic(r.ctx, func(tx *runtime.Tx) { d.In(tx).Ack() }))
 			told <- d.Value.Value
 			ctx, stop := context.WithCancel(r.ctx)
@@ -146,7 +147,7 @@ func TestDeathsOnAFullServerKeepOneCopyAndLoseNothing(t *testing.T) {
 
 			var handled, dead []string
 			for letter, err := range q.DeadLetters(r.ctx) {
-				r.equal([]any{err, letter.Reason, letter.Attempts, must(q.RequeueDead(r.ctx, letter))}, []any{nil, "boom", 1, true})
+				r.equal([]any{err, letter.Reason, letter.Attempts, must.Get(q.RequeueDead(r.ctx, letter))}, []any{nil, "boom", 1, true})
 				handled, dead = append(handled, <-told), append(dead, letter.Value)
 			}
 			slices.Sort(handled)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -212,7 +213,7 @@ func (r *trial) write() write {
 // tick waits for the next millisecond, in which a rescheduled message comes behind all earlier ones.
 func (r *trial) tick() {
 	r.now++
-	for last := must(r.rdb.Time(r.ctx).Result()).UnixMilli(); must(r.rdb.Time(r.ctx).Result()).UnixMilli() == last; {
+	for last := must.Get(r.rdb.Time(r.ctx).Result()).UnixMilli(); must.Get(r.rdb.Time(r.ctx).Result()).UnixMilli() == last; {
 		time.Sleep(200 * time.Microsecond)
 	}
 }
@@ -255,7 +256,7 @@ func (r *trial) commit() {
 
 func (r *trial) poll() {
 	n := 1 + r.IntN(3)
-	want, ds := r.due(n), must(r.q.PollN(r.ctx, n))
+	want, ds := r.due(n), must.Get(r.q.PollN(r.ctx, n))
 	r.equal(len(ds), len(want))
 	for i, m := range want {
 		m.holder, m.attempts = ds[i], m.attempts+1
@@ -308,6 +309,6 @@ func (r *trial) exhume() {
 		r.equal(taken, false)
 		r.add(m.id, m.value, r.now)
 	}
-	r.equal(must(was, err), true)
+	r.equal(must.Get(was, err), true)
 	r.dead = slices.Delete(r.dead, i, i+1)
 }

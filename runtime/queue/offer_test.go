@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -23,13 +24,13 @@ func TestMessagePassesThroughAndLeavesNothing(t *testing.T) {
 			t.Fatalf("an empty queue gave %v, %v", ok, err)
 		}
 		headers := map[string]string{"trace": "\x00\xff", "": ""}
-		id := must(q.Offer(t.ctx, 7, queue.Header("trace", "\x00\xff"), queue.Header("", ""), queue.Option{}))
+		id := must.Get(q.Offer(t.ctx, 7, queue.Header("trace", "\x00\xff"), queue.Header("", ""), queue.Option{}))
 		t.equal(t.counts(q), queue.Stats{Ready: 1})
 
-		d := must(q.Take(t.ctx))
+		d := must.Get(q.Take(t.ctx))
 		t.equal([]any{d.Value, d.ID, d.Attempt, d.Headers}, []any{7, id, 1, headers})
 		t.equal(t.counts(q), queue.Stats{Leased: 1})
-		t.equal(must(q.Len(t.ctx)), 1)
+		t.equal(must.Get(q.Len(t.ctx)), 1)
 		t.ok(d.Context().Err())
 		t.ok(d.Ack(t.ctx))
 		t.fails(d.Context().Err(), context.Canceled)
@@ -40,14 +41,14 @@ func TestMessagePassesThroughAndLeavesNothing(t *testing.T) {
 func TestBulkOfferKeepsOrderAcrossChunks(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{})
-		t.equal(len(must(q.OfferAll(t.ctx, nil))), 0)
+		t.equal(len(must.Get(q.OfferAll(t.ctx, nil))), 0)
 		if errOf(q.OfferAll(t.ctx, upTo(2), queue.ID("x"))) == nil {
 			t.Fatal("two messages got one id")
 		}
-		ids := must(q.OfferAll(t.ctx, upTo(450), queue.Header("k", "v")))
-		ds := must(q.PollN(t.ctx, 1000))
+		ids := must.Get(q.OfferAll(t.ctx, upTo(450), queue.Header("k", "v")))
+		ds := must.Get(q.PollN(t.ctx, 1000))
 		t.equal(len(ds), 256)
-		for i, d := range append(ds, must(q.PollN(t.ctx, 1000))...) {
+		for i, d := range append(ds, must.Get(q.PollN(t.ctx, 1000))...) {
 			t.equal([]any{d.Value, d.ID, d.Headers["k"]}, []any{i, ids[i], "v"})
 		}
 		t.equal(t.counts(q), queue.Stats{Leased: 450})
@@ -62,7 +63,7 @@ func TestConcurrentOffersKeepEachProducersOrder(t *testing.T) {
 		for p := range producers {
 			wg.Go(func() {
 				for i := range apiece {
-					must(q.Offer(t.ctx, p*apiece+i))
+					must.Get(q.Offer(t.ctx, p*apiece+i))
 				}
 			})
 		}
@@ -77,17 +78,17 @@ func TestIDIsTakenUntilItsMessageIsGone(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{})
 		for _, id := range []string{"x", "1", "a b\x00{}", strings.Repeat("x", 512)} {
-			t.equal(must(q.Schedule(t.ctx, 1, time.Hour, queue.ID(id))), id)
+			t.equal(must.Get(q.Schedule(t.ctx, 1, time.Hour, queue.ID(id))), id)
 			t.fails(errOf(q.Offer(t.ctx, 2, queue.ID(id))), queue.ErrDuplicate)
-			t.equal(must(q.Cancel(t.ctx, id)), true)
+			t.equal(must.Get(q.Cancel(t.ctx, id)), true)
 
-			must(q.Offer(t.ctx, 3, queue.ID(id)))
-			d := must(q.Take(t.ctx))
+			must.Get(q.Offer(t.ctx, 3, queue.ID(id)))
+			d := must.Get(q.Take(t.ctx))
 			t.fails(errOf(q.Offer(t.ctx, 4, queue.ID(id))), queue.ErrDuplicate)
 			t.fails(errOf(q.Offer(t.ctx, 4, queue.Replace(id))), queue.ErrDuplicate)
 			t.ok(d.Nack(t.ctx, queue.Permanent(errBoom)))
 
-			must(q.Offer(t.ctx, 5, queue.ID(id)))
+			must.Get(q.Offer(t.ctx, 5, queue.ID(id)))
 			t.equal(drain(t, q.Queue), []int{5})
 		}
 		for _, id := range []string{"", strings.Repeat("x", 513)} {
@@ -101,11 +102,11 @@ func TestIDIsTakenUntilItsMessageIsGone(t *testing.T) {
 func TestReplaceStartsAfresh(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Capacity: 2, Backoff: time.Hour})
-		must(q.Offer(t.ctx, 1, queue.Replace("x")))
-		t.ok(must(q.Take(t.ctx)).Nack(t.ctx, errBoom))
-		must(q.Offer(t.ctx, 2))
-		must(q.TryOffer(t.ctx, 3, queue.Replace("x")))
-		ds := must(q.PollN(t.ctx, 5))
+		must.Get(q.Offer(t.ctx, 1, queue.Replace("x")))
+		t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, errBoom))
+		must.Get(q.Offer(t.ctx, 2))
+		must.Get(q.TryOffer(t.ctx, 3, queue.Replace("x")))
+		ds := must.Get(q.PollN(t.ctx, 5))
 		t.equal([]int{len(ds), ds[0].Value, ds[1].Value, ds[1].Attempt}, []int{2, 2, 3, 1})
 	})
 }
@@ -113,9 +114,9 @@ func TestReplaceStartsAfresh(t *testing.T) {
 func TestCapacityCountsEveryLiveMessage(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Capacity: 3})
-		must(q.Schedule(t.ctx, 0, time.Hour, queue.ID("later")))
-		must(q.OfferAll(t.ctx, []int{1, 2}))
-		ds := must(q.PollN(t.ctx, 2))
+		must.Get(q.Schedule(t.ctx, 0, time.Hour, queue.ID("later")))
+		must.Get(q.OfferAll(t.ctx, []int{1, 2}))
+		ds := must.Get(q.PollN(t.ctx, 2))
 		t.fails(errOf(q.TryOffer(t.ctx, 3)), queue.ErrFull)
 
 		for i, makeRoom := range []func() error{
@@ -125,7 +126,7 @@ func TestCapacityCountsEveryLiveMessage(t *testing.T) {
 		} {
 			offered := start(func() error { return errOf(q.Offer(t.ctx, 10+i)) })
 			t.awaitListener(jobsKey + "/room")
-			t.equal(must(q.Len(t.ctx)), 3)
+			t.equal(must.Get(q.Len(t.ctx)), 3)
 			t.ok(makeRoom())
 			t.ok(await(t, offered))
 		}
@@ -136,7 +137,7 @@ func TestCapacityCountsEveryLiveMessage(t *testing.T) {
 func TestWaitForRoomEndsWithItsContext(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Capacity: 1})
-		must(q.Offer(t.ctx, 1))
+		must.Get(q.Offer(t.ctx, 1))
 		// A deadline that falls while a request is under way has an unknown outcome instead.
 		redistest.Eventually(t, func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
@@ -156,8 +157,8 @@ func TestBulkOfferStreamsThroughASmallQueue(t *testing.T) {
 		q := t.jobs(config{Capacity: 5})
 		offered := start(func() error { return errOf(q.OfferAll(t.ctx, upTo(30))) })
 		for i := range 30 {
-			d := must(q.Take(t.ctx))
-			if n := must(q.Len(t.ctx)); d.Value != i || n > 5 {
+			d := must.Get(q.Take(t.ctx))
+			if n := must.Get(q.Len(t.ctx)); d.Value != i || n > 5 {
 				t.Fatalf("message %d is %d, of %d in the queue", i, d.Value, n)
 			}
 			t.ok(d.Ack(t.ctx))
@@ -179,7 +180,7 @@ func TestOversizeIsRefusedBeforeAnythingIsSent(t *testing.T) {
 		}), runtime.ErrTooLarge)
 		t.fails(queue.NewBroadcast(c, jobs, queue.BroadcastConfig[string]{}).Publish(t.ctx, big), runtime.ErrTooLarge)
 		t.equal(t.keys(), []string{})
-		must(q.Offer(t.ctx, big[1:]))
+		must.Get(q.Offer(t.ctx, big[1:]))
 	})
 }
 
@@ -190,8 +191,8 @@ func TestLargeMessagesComeFewAtATime(t *testing.T) {
 		for i := range 5 {
 			values = append(values, strings.Repeat(strconv.Itoa(i), 600<<10))
 		}
-		must(q.OfferAll(t.ctx, values))
-		ds := must(q.PollN(t.ctx, 5))
+		must.Get(q.OfferAll(t.ctx, values))
+		ds := must.Get(q.PollN(t.ctx, 5))
 		t.equal(len(ds), 2)
 		t.ok(ds[1].Nack(t.ctx, queue.Permanent(errBoom)))
 		t.ok(ds[0].Release(t.ctx))
@@ -225,7 +226,7 @@ func TestOwnCodec(t *testing.T) {
 		t.equal(q.Codec(), hexCodec{})
 		t.fails(errOf(q.OfferAll(t.ctx, []int{1, -1})), errBoom)
 		t.fails(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { q.In(tx).Offer(-1) }), errBoom)
-		must(q.OfferAll(t.ctx, []int{13, 255}))
+		must.Get(q.OfferAll(t.ctx, []int{13, 255}))
 		t.equal(drain(t, q.Queue), []int{255})
 		dead := letters(t, q.Queue)
 		t.equal([]any{len(dead), string(dead[0].Payload)}, []any{1, "d"})

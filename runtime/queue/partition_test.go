@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/format/keyspace"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/collection"
 	"github.com/rgen/rgen/runtime/lock"
@@ -45,9 +46,9 @@ func TestOneConsumerKeepsEachKeysOrderOverAllPartitions(t *testing.T) {
 		for i := range keys * perKey {
 			values = append(values, i%keys*100+i/keys)
 		}
-		t.equal(len(must(q.OfferAll(t.ctx, values))), len(values))
+		t.equal(len(must.Get(q.OfferAll(t.ctx, values))), len(values))
 		t.equal(t.slotsInUse(), partitionCount)
-		t.equal(must(q.Len(t.ctx)), len(values))
+		t.equal(must.Get(q.Len(t.ctx)), len(values))
 
 		var (
 			mu   sync.Mutex
@@ -74,7 +75,7 @@ func TestABacklogInOnePartitionStarvesNoOther(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.spreadJobs(config{FairBy: func(v int) any { return min(v, 20) }})
 		flood := slices.Repeat([]int{20}, 200)
-		must(q.OfferAll(t.ctx, append(flood, upTo(20)...)))
+		must.Get(q.OfferAll(t.ctx, append(flood, upTo(20)...)))
 		handled := make(chan int, 220)
 		stop := consume(t, q.Queue, func(_ context.Context, d *delivery) error {
 			handled <- d.Value
@@ -95,17 +96,17 @@ func TestTakeAndPollReachEveryPartition(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.spreadJobs(config{})
 		for i := range 20 {
-			must(q.Offer(t.ctx, i))
-			d := must(q.Take(t.ctx))
+			must.Get(q.Offer(t.ctx, i))
+			d := must.Get(q.Take(t.ctx))
 			t.equal(d.Value, i)
 			t.ok(d.Release(t.ctx))
 			d, ok, err := q.Poll(t.ctx)
-			t.equal(must(ok, err), true)
+			t.equal(must.Get(ok, err), true)
 			t.ok(d.Ack(t.ctx))
 		}
-		must(q.OfferAll(t.ctx, upTo(40)))
+		must.Get(q.OfferAll(t.ctx, upTo(40)))
 		for taken := 0; taken < 40; {
-			ds := must(q.PollN(t.ctx, 30))
+			ds := must.Get(q.PollN(t.ctx, 30))
 			if taken += len(ds); len(ds) == 0 || len(ds) > 30 {
 				t.Fatalf("PollN gave %d", len(ds))
 			}
@@ -119,23 +120,23 @@ func TestACallByIDLooksInEveryPartition(t *testing.T) {
 		q := queue.NewJobs[int, string](t.client, spread("Jobs"), config{OrderBy: byHundreds})
 		for key := range 12 {
 			id := "job" + strconv.Itoa(key)
-			must(q.Schedule(t.ctx, key*100, time.Hour, queue.ID(id)))
+			must.Get(q.Schedule(t.ctx, key*100, time.Hour, queue.ID(id)))
 			t.fails(errOf(q.Offer(t.ctx, key*100+1, queue.ID(id))), queue.ErrDuplicate)
 			job, _, err := q.Job(t.ctx, id)
-			t.equal(must(job, err).State, queue.StateDelayed)
+			t.equal(must.Get(job, err).State, queue.StateDelayed)
 			switch key % 4 {
 			case 0:
-				t.equal(must(q.Cancel(t.ctx, id)), true)
-				t.equal(must(q.Cancel(t.ctx, id)), false)
+				t.equal(must.Get(q.Cancel(t.ctx, id)), true)
+				t.equal(must.Get(q.Cancel(t.ctx, id)), false)
 			case 1:
-				t.equal(must(q.Abort(t.ctx, id)), true)
+				t.equal(must.Get(q.Abort(t.ctx, id)), true)
 				t.fails(errOf(q.Result(t.ctx, id)), queue.ErrAborted)
 			case 2:
 				t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { q.In(tx).Cancel(id) }))
 			default:
-				t.equal(must(q.Reschedule(t.ctx, id, 0)), true)
-				result := start(func() string { return must(q.Result(t.ctx, id)) })
-				t.ok(q.Complete(t.ctx, must(q.Take(t.ctx)), id))
+				t.equal(must.Get(q.Reschedule(t.ctx, id, 0)), true)
+				result := start(func() string { return must.Get(q.Result(t.ctx, id)) })
+				t.ok(q.Complete(t.ctx, must.Get(q.Take(t.ctx)), id))
 				t.equal(await(t, result), id)
 			}
 		}
@@ -148,28 +149,28 @@ func TestPausePeekAndDeadLettersCoverAllPartitions(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.spreadJobs(config{MaxAttempts: 1})
 		for i := range 20 {
-			must(q.Schedule(t.ctx, i, time.Duration(i+1)*time.Hour))
+			must.Get(q.Schedule(t.ctx, i, time.Duration(i+1)*time.Hour))
 		}
 		var delayed []int
 		for job, err := range q.Peek(t.ctx, queue.StateDelayed) {
-			delayed = append(delayed, must(job, err).Value)
+			delayed = append(delayed, must.Get(job, err).Value)
 		}
 		t.equal(delayed, upTo(20))
 
-		must(q.OfferAll(t.ctx, upTo(20)))
+		must.Get(q.OfferAll(t.ctx, upTo(20)))
 		t.ok(q.Pause(t.ctx))
-		t.equal(len(must(q.PollN(t.ctx, 20))), 0)
+		t.equal(len(must.Get(q.PollN(t.ctx, 20))), 0)
 		t.ok(q.Resume(t.ctx))
 		for range 20 {
-			t.ok(must(q.Take(t.ctx)).Nack(t.ctx, errBoom))
+			t.ok(must.Get(q.Take(t.ctx)).Nack(t.ctx, errBoom))
 		}
 		dead := letters(t, q.Queue)
 		t.equal(slices.IsSortedFunc(dead, func(a, b queue.DeadLetter[int]) int { return a.Time.Compare(b.Time) }), true)
 		for _, letter := range dead[:5] {
-			t.equal(must(q.RequeueDead(t.ctx, letter)), true)
+			t.equal(must.Get(q.RequeueDead(t.ctx, letter)), true)
 		}
 		t.equal(t.counts(q), queue.Stats{Ready: 5, Delayed: 20, Dead: 15})
-		t.equal(must(q.PurgeDead(t.ctx)), 15)
+		t.equal(must.Get(q.PurgeDead(t.ctx)), 15)
 	})
 }
 
@@ -183,13 +184,13 @@ func TestABatchLivesInOnePartition(t *testing.T) {
 			b := q.Batch("b" + strconv.Itoa(i))
 			t.ok(b.Add(t.ctx, i))
 			t.ok(b.Seal(t.ctx))
-			status := must(b.Wait(t.ctx))
-			t.equal(must(q.Batches().Take(t.ctx)).Value, status)
+			status := must.Get(b.Wait(t.ctx))
+			t.equal(must.Get(q.Batches().Take(t.ctx)).Value, status)
 		}
 		t.ok(stop())
 		listed := 0
 		for status, err := range q.ListBatches(t.ctx) {
-			listed += must(status, err).Done
+			listed += must.Get(status, err).Done
 		}
 		t.equal(listed, 16)
 	})
@@ -203,9 +204,9 @@ func TestACommitWorksInOnePartition(t *testing.T) {
 		for account := range 12 {
 			name := spread("Accounts")
 			name.SlotBy, name.Params = "id", []runtime.Param{runtime.ParamOf("id", account)}
-			held := must(lock.NewMutex(t.client, name, lock.Config{}).Lock(t.ctx))
-			must(q.Offer(t.ctx, account))
-			d := must(q.Take(t.ctx))
+			held := must.Get(lock.NewMutex(t.client, name, lock.Config{}).Lock(t.ctx))
+			must.Get(q.Offer(t.ctx, account))
+			d := must.Get(q.Take(t.ctx))
 
 			other := account + 1
 			for keyspace.PartitionOf(fmt.Sprint(other), partitionCount) == keyspace.PartitionOf(fmt.Sprint(account), partitionCount) {
@@ -232,7 +233,7 @@ func TestACommitWorksInOnePartition(t *testing.T) {
 				held.In(tx).Unlock()
 				d.In(tx).Ack()
 			}))
-			must(mails.Offer(t.ctx, account, queue.Replace(mail)))
+			must.Get(mails.Offer(t.ctx, account, queue.Replace(mail)))
 			t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { mails.In(tx).Offer(account, queue.Replace(mail)) }))
 			t.fails(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
 				balances.In(tx).Add(other, 1)
@@ -240,6 +241,6 @@ func TestACommitWorksInOnePartition(t *testing.T) {
 			}), runtime.ErrCrossSlot)
 		}
 		t.equal(t.counts(mails), queue.Stats{Ready: 12})
-		t.equal(must(balances.Len(t.ctx)), 12)
+		t.equal(must.Get(balances.Len(t.ctx)), 12)
 	})
 }

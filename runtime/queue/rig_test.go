@@ -14,6 +14,7 @@ import (
 	engine "github.com/rgen/rgen/internal/engine/consume"
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -68,7 +69,7 @@ func proxied(t *testing.T, opts ...runtime.Option) (*rig, *runtime.Client, *redi
 }
 
 func (t *rig) newClient(rdb redis.UniversalClient, opts ...runtime.Option) *runtime.Client {
-	c := must(runtime.New(rdb, opts...))
+	c := must.Get(runtime.New(rdb, opts...))
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -121,7 +122,7 @@ type counted interface {
 }
 
 func (t *rig) counts(q counted) queue.Stats {
-	s := must(q.Stats(t.ctx))
+	s := must.Get(q.Stats(t.ctx))
 	s.Age = 0
 	return s
 }
@@ -140,19 +141,19 @@ func (t *rig) awaitCounts(q counted, want queue.Stats) {
 func (t *rig) awaitListener(channel string) {
 	t.Helper()
 	redistest.Eventually(t, func(ctx context.Context) error {
-		if must(t.rdb.PubSubNumSub(ctx, channel).Result())[channel] == 0 {
+		if must.Get(t.rdb.PubSubNumSub(ctx, channel).Result())[channel] == 0 {
 			return errors.New("nobody listens to " + channel)
 		}
 		return nil
 	})
 }
 
-func (t *rig) keys() []string { return must(t.rdb.Keys(t.ctx, "*:queue:*").Result()) }
+func (t *rig) keys() []string { return must.Get(t.rdb.Keys(t.ctx, "*:queue:*").Result()) }
 
 // drain acknowledges all that is ready, and returns the values.
 func drain[V any](t *rig, q queue.Queue[V]) (values []V) {
 	t.Helper()
-	for ds := must(q.PollN(t.ctx, 100)); len(ds) > 0; ds = must(q.PollN(t.ctx, 100)) {
+	for ds := must.Get(q.PollN(t.ctx, 100)); len(ds) > 0; ds = must.Get(q.PollN(t.ctx, 100)) {
 		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
 			for _, d := range ds {
 				values = append(values, d.Value)
@@ -165,7 +166,7 @@ func drain[V any](t *rig, q queue.Queue[V]) (values []V) {
 
 func letters[V any](t *rig, q queue.Queue[V]) (all []queue.DeadLetter[V]) {
 	for letter, err := range q.DeadLetters(t.ctx) {
-		all = append(all, must(letter, err))
+		all = append(all, must.Get(letter, err))
 	}
 	return all
 }
@@ -192,13 +193,6 @@ func await[T any](t *rig, c <-chan T) (value T) {
 	case value = <-c:
 	case <-t.ctx.Done():
 		t.Fatal("waited in vain")
-	}
-	return value
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
 	}
 	return value
 }

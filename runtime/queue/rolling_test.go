@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/format/keyspace"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/limit"
@@ -38,16 +39,16 @@ func TestNothingIsLostOrStrandedWhileSchemasDiffer(t *testing.T) {
 				for n := range 24 {
 					q, h := handles[n/4%2], hook{fmt.Sprint(n % 2), fmt.Sprint(n % 3), int64(n % 5), n}
 					if n%4 == 0 {
-						delayed = append(delayed, must(q.Schedule(t.ctx, h, time.Hour)))
+						delayed = append(delayed, must.Get(q.Schedule(t.ctx, h, time.Hour)))
 					} else {
-						must(q.Offer(t.ctx, h))
+						must.Get(q.Offer(t.ctx, h))
 					}
 					if n%8 == 3 {
-						held = append(held, must(handles[n/8%2].PollN(t.ctx, 1))...)
+						held = append(held, must.Get(handles[n/8%2].PollN(t.ctx, 1))...)
 					}
 				}
 				for i, id := range delayed {
-					t.equal(must(handles[i/2%2].Reschedule(t.ctx, id, 0)), true)
+					t.equal(must.Get(handles[i/2%2].Reschedule(t.ctx, id, 0)), true)
 				}
 				t.expire(held[0].ID)
 				t.ok(held[1].Nack(t.ctx, queue.RetryAfter(errBoom, 0)))
@@ -58,7 +59,7 @@ func TestNothingIsLostOrStrandedWhileSchemasDiffer(t *testing.T) {
 					if i < 12 {
 						q = handles[i%2]
 					}
-					ds := must(q.PollN(t.ctx, 1))
+					ds := must.Get(q.PollN(t.ctx, 1))
 					t.equal(len(ds), 1)
 					got = append(got, ds[0].Value.N)
 					t.ok(ds[0].Ack(t.ctx))
@@ -77,9 +78,9 @@ func TestMessagesFromBeforeAnOptionObeyItToo(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *rig) {
-				must(t.hooks(before).OfferAll(t.ctx, []hook{{"a", "k", 0, 1}, {"a", "k", 0, 2}, {"a", "k", 0, 3}, {"a", "", 5, 4}}))
+				must.Get(t.hooks(before).OfferAll(t.ctx, []hook{{"a", "k", 0, 1}, {"a", "k", 0, 2}, {"a", "k", 0, 3}, {"a", "", 5, 4}}))
 				q := t.hooks(all)
-				must(q.Offer(t.ctx, hook{"a", "k", 9, 5}))
+				must.Get(q.Offer(t.ctx, hook{"a", "k", 9, 5}))
 				t.ok(t.starts(q.Queue, 4, 1)[1].Ack(t.ctx))
 				for _, n := range []int{2, 3, 5} {
 					t.ok(t.starts(q.Queue, n)[0].Ack(t.ctx))
@@ -92,10 +93,10 @@ func TestMessagesFromBeforeAnOptionObeyItToo(t *testing.T) {
 func TestALongBacklogIsFiledBeforeANewerMessageStarts(t *testing.T) {
 	each(t, func(t *rig) {
 		backlog := slices.Repeat([]hook{{Key: "other"}}, 300)
-		must(t.hooks(hookConfig{}).OfferAll(t.ctx, append(backlog, hook{Key: "k", N: 1})))
+		must.Get(t.hooks(hookConfig{}).OfferAll(t.ctx, append(backlog, hook{Key: "k", N: 1})))
 		q := t.hooks(hookConfig{OrderBy: byKey})
-		must(q.Offer(t.ctx, hook{Key: "k", N: 2}))
-		t.equal(must(q.Take(t.ctx)).Value.N, 0)
+		must.Get(q.Offer(t.ctx, hook{Key: "k", N: 2}))
+		t.equal(must.Get(q.Take(t.ctx)).Value.N, 0)
 		t.equal(t.rdb.ZCard(t.ctx, jobsKey+"/pending").Val() > 0, true) // the first did not wait for all
 		t.starts(q.Queue, 1)
 	})
@@ -103,9 +104,9 @@ func TestALongBacklogIsFiledBeforeANewerMessageStarts(t *testing.T) {
 
 func TestAnUnlabelledMessageThatCannotBeDecodedDies(t *testing.T) {
 	each(t, func(t *rig) {
-		must(queue.New(t.client, jobs, queue.Config[string]{Codec: codec.Raw[string]()}).Offer(t.ctx, "\xc1"))
+		must.Get(queue.New(t.client, jobs, queue.Config[string]{Codec: codec.Raw[string]()}).Offer(t.ctx, "\xc1"))
 		q := t.hooks(hookConfig{OrderBy: byKey})
-		must(q.Offer(t.ctx, hook{N: 1}))
+		must.Get(q.Offer(t.ctx, hook{N: 1}))
 		t.equal(oneByOne(t, q.Queue), []int{1})
 		t.awaitCounts(q, queue.Stats{Dead: 1})
 	})
@@ -124,7 +125,7 @@ func TestAnIdleConsumerFilesAMessageThatCameWithoutLabels(t *testing.T) {
 			}
 			return nil
 		})
-		must(t.hooks(hookConfig{}).Offer(t.ctx, hook{Key: "k", N: 1}))
+		must.Get(t.hooks(hookConfig{}).Offer(t.ctx, hook{Key: "k", N: 1}))
 		t.equal(await(t, got), 1)
 		t.ok(stop())
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime/queue"
 )
@@ -27,23 +28,23 @@ func (t *rig) awaitProducers(want int64) {
 func TestBlockedProducersTakeTurns(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Capacity: 6})
-		must(q.OfferAll(t.ctx, upTo(6)))
+		must.Get(q.OfferAll(t.ctx, upTo(6)))
 		var producers sync.WaitGroup
 		for i, values := range [][]int{{6, 7, 8}, {9}, {10}} {
 			other := queue.New(t.newClient(t.rdb), jobs, config{Capacity: 6})
-			producers.Go(func() { must(other.OfferAll(t.ctx, values)) })
+			producers.Go(func() { must.Get(other.OfferAll(t.ctx, values)) })
 			t.awaitProducers(int64(i + 1))
 		}
 		// Room for one or two is kept for the first, also from a producer that comes only now.
 		for range 2 {
-			t.ok(must(q.Take(t.ctx)).Ack(t.ctx))
+			t.ok(must.Get(q.Take(t.ctx)).Ack(t.ctx))
 			brief, cancel := context.WithTimeout(t.ctx, 100*time.Millisecond)
 			t.fails(errOf(t.jobs(config{Capacity: 6}).Offer(brief, -1)), context.DeadlineExceeded)
 			cancel()
 			t.awaitProducers(3)
 		}
 		for waiting := range int64(3) {
-			t.ok(must(q.Take(t.ctx)).Ack(t.ctx))
+			t.ok(must.Get(q.Take(t.ctx)).Ack(t.ctx))
 			t.awaitProducers(2 - waiting)
 		}
 		producers.Wait()
@@ -56,7 +57,7 @@ func TestADeadProducerKeepsNoRoom(t *testing.T) {
 		t.ok(t.rdb.ZAdd(t.ctx, jobsKey+"/producers", redis.Z{Score: 1, Member: "1 GONE"}).Err())
 		t.ok(t.rdb.HSet(t.ctx, jobsKey+"/producers-lapse", "1 GONE", 1).Err())
 		q := t.jobs(config{Capacity: 1})
-		must(q.Offer(t.ctx, 1))
+		must.Get(q.Offer(t.ctx, 1))
 		t.equal(drain(t, q.Queue), []int{1})
 		t.equal(t.keys(), []string{})
 	})
@@ -84,12 +85,12 @@ func TestAPayloadTravelsAboutOnceIntoAFullQueue(t *testing.T) {
 		q := queue.New(client, jobs, config)
 		wg.Go(func() {
 			for range each {
-				must(q.Offer(r.ctx, payload))
+				must.Get(q.Offer(r.ctx, payload))
 			}
 		})
 	}
 	for q, left := queue.New(r.client, jobs, config), producers*each; left > 0; left-- {
-		r.ok(must(q.Take(r.ctx)).Ack(r.ctx))
+		r.ok(must.Get(q.Take(r.ctx)).Ack(r.ctx))
 	}
 	wg.Wait()
 	mu.Lock()

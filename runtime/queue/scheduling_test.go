@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -45,7 +46,7 @@ func (t *rig) hooks(c hookConfig) queue.Delayed[hook] {
 // oneByOne takes and acknowledges all that may start, and returns the numbers.
 func oneByOne(t *rig, q queue.Queue[hook]) (numbers []int) {
 	t.Helper()
-	for ds := must(q.PollN(t.ctx, 1)); len(ds) > 0; ds = must(q.PollN(t.ctx, 1)) {
+	for ds := must.Get(q.PollN(t.ctx, 1)); len(ds) > 0; ds = must.Get(q.PollN(t.ctx, 1)) {
 		numbers = append(numbers, ds[0].Value.N)
 		t.ok(ds[0].Ack(t.ctx))
 	}
@@ -55,7 +56,7 @@ func oneByOne(t *rig, q queue.Queue[hook]) (numbers []int) {
 // startable leases all that may start, and returns the deliveries and their numbers.
 func startable(t *rig, q queue.Queue[hook]) (all []*queue.Delivery[hook], numbers []int) {
 	t.Helper()
-	for ds := must(q.PollN(t.ctx, 100)); len(ds) > 0; ds = must(q.PollN(t.ctx, 100)) {
+	for ds := must.Get(q.PollN(t.ctx, 100)); len(ds) > 0; ds = must.Get(q.PollN(t.ctx, 100)) {
 		for _, d := range ds {
 			all, numbers = append(all, d), append(numbers, d.Value.N)
 		}
@@ -108,7 +109,7 @@ func TestKeysKeepTheirOrderOverManyConsumersAndFailures(t *testing.T) {
 		}
 		q := t.hooks(config)
 		for i := range total {
-			must(q.Offer(t.ctx, hook{Tenant: fmt.Sprint(i % 2), Key: fmt.Sprint(i % keys), N: i / keys}))
+			must.Get(q.Offer(t.ctx, hook{Tenant: fmt.Sprint(i % 2), Key: fmt.Sprint(i % keys), N: i / keys}))
 		}
 		for range total {
 			await(t, handled)
@@ -120,7 +121,7 @@ func TestKeysKeepTheirOrderOverManyConsumersAndFailures(t *testing.T) {
 func TestTenantsTakeTurnsAndPrioritiesCountWithinOne(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.hooks(hookConfig{FairBy: byTenant, PriorityBy: byPriority})
-		must(q.OfferAll(t.ctx, []hook{{"a", "", 9, 1}, {"a", "", 9, 2}, {"a", "", 9, 3}, {"a", "", 10, 4}, {"b", "", 0, 5}, {"c", "", 0, 6}, {"b", "", 1, 7}}))
+		must.Get(q.OfferAll(t.ctx, []hook{{"a", "", 9, 1}, {"a", "", 9, 2}, {"a", "", 9, 3}, {"a", "", 10, 4}, {"b", "", 0, 5}, {"c", "", 0, 6}, {"b", "", 1, 7}}))
 		t.starts(q.Queue, 4, 7, 6, 1, 5, 2, 3)
 	})
 }
@@ -134,7 +135,7 @@ func TestPriorityHoldsAmongManyThatFallDueTogether(t *testing.T) {
 			}
 		}))
 		t.awaitCounts(q, queue.Stats{Ready: 300})
-		t.equal(must(q.PollN(t.ctx, 1))[0].Value.N, 299)
+		t.equal(must.Get(q.PollN(t.ctx, 1))[0].Value.N, 299)
 	})
 }
 
@@ -143,7 +144,7 @@ func TestEveryPriorityKeepsItsPlaceAndValue(t *testing.T) {
 		q := t.hooks(hookConfig{PriorityBy: byPriority})
 		want := []int64{math.MaxInt64, math.MaxInt64 - 1, 1 << 53, 256, 255, 16, 15, 1, 0, -1, -2, -16, -17, -257, math.MinInt64 + 1, math.MinInt64}
 		for _, priority := range slices.Backward(want) {
-			must(q.Offer(t.ctx, hook{Priority: priority}))
+			must.Get(q.Offer(t.ctx, hook{Priority: priority}))
 		}
 		var got []int64
 		for _, job := range peek(t, q.Queue, queue.StateReady) {
@@ -160,7 +161,7 @@ func TestAnyTextIsAKeyOfItsOwn(t *testing.T) {
 		q, names := t.hooks(hookConfig{OrderBy: byKey, FairBy: byTenant}), []string{"a", "a,", "a-", "a b", "a+b", "#;", "\x00\xff", long, long + "x"}
 		for round := range 2 {
 			for _, name := range names {
-				must(q.OfferAll(t.ctx, []hook{{Tenant: name, Key: "k", N: round}, {Tenant: "t", Key: name, N: round}}))
+				must.Get(q.OfferAll(t.ctx, []hook{{Tenant: name, Key: "k", N: round}, {Tenant: "t", Key: name, N: round}}))
 			}
 		}
 		for round := range 2 {
@@ -177,7 +178,7 @@ func TestLabelsComeFromFieldsOfAnyType(t *testing.T) {
 		type name string
 		fields := []any{name("n"), -7, uint8(7), true, new("p"), (*int)(nil), netip.MustParseAddr("10.0.0.1"), time.Unix(0, 0).In(time.FixedZone("", 3600))}
 		q := t.jobs(config{OrderBy: func(i int) any { return fields[i] }})
-		must(q.OfferAll(t.ctx, upTo(len(fields))))
+		must.Get(q.OfferAll(t.ctx, upTo(len(fields))))
 		var keys []string
 		for _, job := range peek(t, q.Queue, queue.StateReady) {
 			keys = append(keys, job.Key)
@@ -186,7 +187,7 @@ func TestLabelsComeFromFieldsOfAnyType(t *testing.T) {
 
 		_, err := q.OfferAll(t.ctx, []int{0, len(fields)})
 		t.equal(strings.Contains(fmt.Sprint(err), "panicked"), true)
-		t.equal(must(q.Len(t.ctx)), len(fields))
+		t.equal(must.Get(q.Len(t.ctx)), len(fields))
 	})
 }
 
@@ -209,9 +210,9 @@ func TestOptionsThatMakeNoSenseFailEveryCall(t *testing.T) {
 func TestWhatALimitHoldsBackBlocksNobodyElse(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.hooks(hookConfig{OrderBy: byKey, FairBy: byTenant, KeyRate: limit.Per(1, time.Hour), TenantRate: limit.Per(3, time.Hour)})
-		must(q.OfferAll(t.ctx, slices.Repeat([]hook{{"a", "hot", 0, 1}}, 50)))
-		must(q.OfferAll(t.ctx, slices.Repeat([]hook{{"flood", "", 0, 2}}, 50)))
-		must(q.Offer(t.ctx, hook{"a", "calm", 0, 3}))
+		must.Get(q.OfferAll(t.ctx, slices.Repeat([]hook{{"a", "hot", 0, 1}}, 50)))
+		must.Get(q.OfferAll(t.ctx, slices.Repeat([]hook{{"flood", "", 0, 2}}, 50)))
+		must.Get(q.Offer(t.ctx, hook{"a", "calm", 0, 3}))
 		t.equal(oneByOne(t, q.Queue), []int{1, 2, 3, 2, 2})
 		for _, job := range append(peek(t, q.Queue, queue.StateReady), peek(t, q.Queue, queue.StateDelayed)...) {
 			t.equal(job.Attempt, 0)
@@ -232,11 +233,11 @@ func TestWhateverLetsAMessageStartWakesTheConsumers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *rig) {
 				q := t.hooks(test.config)
-				must(q.OfferAll(t.ctx, []hook{{Key: "k"}, test.second}))
+				must.Get(q.OfferAll(t.ctx, []hook{{Key: "k"}, test.second}))
 				d := t.starts(q.Queue, 0)[0]
 				listener := t.rdb.Subscribe(t.ctx, jobsKey+"/wake")
 				defer func() { _ = listener.Close() }()
-				must(listener.Receive(t.ctx))
+				must.Get(listener.Receive(t.ctx))
 				t.ok(d.Ack(t.ctx))
 				t.equal(await(t, listener.Channel()).Payload, "")
 			})
@@ -247,15 +248,15 @@ func TestWhateverLetsAMessageStartWakesTheConsumers(t *testing.T) {
 func TestPauseHoldsForEveryConsumerAndOutlastsAnEmptyQueue(t *testing.T) {
 	each(t, func(t *rig) {
 		q, other := t.jobs(config{}), queue.New(t.newClient(t.rdb), jobs, config{})
-		must(q.Offer(t.ctx, 1))
-		d := must(q.Take(t.ctx))
+		must.Get(q.Offer(t.ctx, 1))
+		d := must.Get(q.Take(t.ctx))
 		t.ok(other.Pause(t.ctx))
 		t.ok(d.Ack(t.ctx))
-		must(q.Offer(t.ctx, 2))
-		t.equal(len(must(q.PollN(t.ctx, 1))), 0)
+		must.Get(q.Offer(t.ctx, 2))
+		t.equal(len(must.Get(q.PollN(t.ctx, 1))), 0)
 		t.equal(t.counts(q), queue.Stats{Ready: 1, Paused: true})
 
-		taken := start(func() *delivery { return must(q.Take(t.ctx)) })
+		taken := start(func() *delivery { return must.Get(q.Take(t.ctx)) })
 		t.awaitListener(jobsKey + "/wake")
 		t.ok(other.Resume(t.ctx))
 		t.ok(await(t, taken).Ack(t.ctx))
@@ -266,12 +267,12 @@ func TestPauseHoldsForEveryConsumerAndOutlastsAnEmptyQueue(t *testing.T) {
 func TestDedupeRemembersOnlyGivenIDsAndHoldsWithinACommit(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{Dedupe: time.Hour})
-		must(q.Offer(t.ctx, 1))
+		must.Get(q.Offer(t.ctx, 1))
 		drain(t, q.Queue)
 		t.equal(t.keys(), []string{})
 
-		must(q.Offer(t.ctx, 2, queue.ID("x")))
-		d := must(t.jobs(config{}).Take(t.ctx)) // its schema lacks the option
+		must.Get(q.Offer(t.ctx, 2, queue.ID("x")))
+		d := must.Get(t.jobs(config{}).Take(t.ctx)) // its schema lacks the option
 		t.fails(t.client.Atomic(t.ctx, func(tx *runtime.Tx) {
 			d.In(tx).Ack()
 			q.In(tx).Offer(3, queue.ID("x"))
@@ -280,7 +281,7 @@ func TestDedupeRemembersOnlyGivenIDsAndHoldsWithinACommit(t *testing.T) {
 		t.fails(errOf(q.Offer(t.ctx, 4, queue.ID("x"))), queue.ErrDuplicate)
 		t.fails(errOf(q.Offer(t.ctx, 4, queue.Replace("x"))), queue.ErrDuplicate)
 		for _, key := range t.keys() {
-			t.equal(must(t.rdb.PTTL(t.ctx, key).Result()).Round(time.Hour), time.Hour)
+			t.equal(must.Get(t.rdb.PTTL(t.ctx, key).Result()).Round(time.Hour), time.Hour)
 		}
 	})
 }
@@ -295,7 +296,7 @@ func TestEnsureTreatsATakenIDAsDone(t *testing.T) {
 				q.In(tx).Offer(i)
 			}))
 		}
-		t.equal(must(q.Offer(t.ctx, 30, queue.Ensure("x"))), "x")
+		t.equal(must.Get(q.Offer(t.ctx, 30, queue.Ensure("x"))), "x")
 		t.equal(drain(t, q.Queue), []int{10, 0, 1})
 	})
 }
@@ -314,7 +315,7 @@ func TestEachGroupOfATopicSchedulesByItself(t *testing.T) {
 		t.equal(oneByOne(t, topic.Group("b")), []int{2, 3})
 		t.ok(topic.Group("b").Pause(t.ctx))
 		for _, group := range []string{"a", "b"} {
-			must(topic.DeleteGroup(t.ctx, group))
+			must.Get(topic.DeleteGroup(t.ctx, group))
 		}
 		t.equal(t.keys(), []string{})
 	})
@@ -324,10 +325,10 @@ func TestRouteFindsTheFieldsInThePayload(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.hooks(hookConfig{OrderBy: byKey})
 		route := t.resolve(q.Topic())
-		payload := func(h hook) []byte { return must(q.Codec().Marshal(h)) }
+		payload := func(h hook) []byte { return must.Get(q.Codec().Marshal(h)) }
 		t.ok(route.Publish(t.ctx, queuestore.Message{Payload: payload(hook{Key: "k", N: 1})}, queuestore.Message{Payload: payload(hook{Key: "k", N: 2})}))
 		t.fails(route.Publish(t.ctx, queuestore.Message{Payload: []byte("\xc1")}), codec.ErrDecode)
-		ds := must(q.PollN(t.ctx, 3))
+		ds := must.Get(q.PollN(t.ctx, 3))
 		t.equal(len(ds), 1)
 		t.ok(ds[0].Ack(t.ctx))
 		t.starts(q.Queue, 2)
@@ -337,7 +338,7 @@ func TestRouteFindsTheFieldsInThePayload(t *testing.T) {
 func TestLabelsSurviveChangedHeadersAndDeath(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.hooks(hookConfig{OrderBy: byKey, Backoff: queue.NoBackoff, MaxAttempts: 2})
-		must(q.OfferAll(t.ctx, []hook{{Key: "k", N: 1}, {Key: "k", N: 2}}, queue.Header("h", "old")))
+		must.Get(q.OfferAll(t.ctx, []hook{{Key: "k", N: 1}, {Key: "k", N: 2}}, queue.Header("h", "old")))
 		d := t.starts(q.Queue, 1)[0]
 		d.Headers["h"] = "longer"
 		t.ok(d.Nack(t.ctx, errBoom))
@@ -346,7 +347,7 @@ func TestLabelsSurviveChangedHeadersAndDeath(t *testing.T) {
 		t.ok(d.Nack(t.ctx, errBoom))
 
 		operator := t.hooks(hookConfig{})
-		must(operator.RequeueDead(t.ctx, letters(t, operator.Queue)[0]))
+		must.Get(operator.RequeueDead(t.ctx, letters(t, operator.Queue)[0]))
 		t.ok(t.starts(operator.Queue, 2)[0].Ack(t.ctx))
 		t.starts(operator.Queue, 1)
 	})
@@ -355,13 +356,13 @@ func TestLabelsSurviveChangedHeadersAndDeath(t *testing.T) {
 func TestAgeCountsMessagesThatWaitForTheirKey(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.hooks(hookConfig{OrderBy: byKey})
-		must(q.OfferAll(t.ctx, []hook{{Key: "a", N: 1}, {Key: "b", N: 2}}))
-		must(q.Schedule(t.ctx, hook{Key: "a", N: 3}, time.Hour))
+		must.Get(q.OfferAll(t.ctx, []hook{{Key: "a", N: 1}, {Key: "b", N: 2}}))
+		must.Get(q.Schedule(t.ctx, hook{Key: "a", N: 3}, time.Hour))
 		t.starts(q.Queue, 1, 2)
-		t.equal(must(q.Stats(t.ctx)), queue.Stats{Delayed: 1, Leased: 2})
-		must(q.Offer(t.ctx, hook{Key: "b", N: 4}))
+		t.equal(must.Get(q.Stats(t.ctx)), queue.Stats{Delayed: 1, Leased: 2})
+		must.Get(q.Offer(t.ctx, hook{Key: "b", N: 4}))
 		redistest.Eventually(t, func(ctx context.Context) error {
-			if age := must(q.Stats(ctx)).Age; age <= 0 || age > patience {
+			if age := must.Get(q.Stats(ctx)).Age; age <= 0 || age > patience {
 				return fmt.Errorf("the age is %v", age)
 			}
 			return nil

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
 	"github.com/rgen/rgen/runtime/queue"
@@ -96,7 +97,7 @@ func (t *schedulingTrial) move() {
 }
 
 func (t *schedulingTrial) claim() {
-	ds := must(t.queue.PollN(t.ctx, 1+t.IntN(4)))
+	ds := must.Get(t.queue.PollN(t.ctx, 1+t.IntN(4)))
 	if len(ds) == 0 {
 		t.equal(idsOf(t.next()), []string(nil))
 	}
@@ -219,7 +220,7 @@ func (t *schedulingTrial) run(calls int) {
 		}
 		t.advance(period)
 	}
-	must(t.queue.PurgeDead(t.ctx))
+	must.Get(t.queue.PurgeDead(t.ctx))
 	t.advance(2 * period)
 	t.equal(t.keys(), []string{})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -25,7 +26,7 @@ const idleKey = "rgen:v1:idle:{Jobs}"
 func (t *rig) awaitIdleClients(want int) {
 	t.Helper()
 	redistest.Eventually(t, func(ctx context.Context) error {
-		if got := must(t.rdb.ZCard(ctx, idleKey).Result()); got != int64(want) {
+		if got := must.Get(t.rdb.ZCard(ctx, idleKey).Result()); got != int64(want) {
 			return fmt.Errorf("%d clients wait, want %d", got, want)
 		}
 		return nil
@@ -57,7 +58,7 @@ func TestImpatientTakersLoseAndDoubleNothing(t *testing.T) {
 				}
 			})
 		}
-		must(q.OfferAll(t.ctx, upTo(len(taken))))
+		must.Get(q.OfferAll(t.ctx, upTo(len(taken))))
 		workers.Wait()
 		for i := range taken {
 			t.equal([]int{i, int(taken[i].Load())}, []int{i, 1})
@@ -72,7 +73,7 @@ func TestClaimOutlivesTheTakerWhoSentIt(t *testing.T) {
 	proxy.Delay(200 * time.Millisecond)
 	var (
 		q      = queue.New(far, jobs, config{Lease: time.Hour})
-		offer  = sync.OnceFunc(func() { must(r.jobs(config{}).Offer(r.ctx, 7)) })
+		offer  = sync.OnceFunc(func() { must.Get(r.jobs(config{}).Offer(r.ctx, 7)) })
 		taken  = make(chan *delivery, 1)
 		takers sync.WaitGroup
 	)
@@ -102,13 +103,13 @@ func TestTakersShareClaimsAndEachAckHasItsOwnResult(t *testing.T) {
 		taken   = make(chan *delivery, n)
 		settled sync.WaitGroup
 	)
-	must(q.PollN(r.ctx, 1)) // loads the script
+	must.Get(q.PollN(r.ctx, 1)) // loads the script
 	scripts, began := proxy.Count(redistest.Scripts), time.Now()
 	for range n {
-		go func() { taken <- must(q.Take(r.ctx)) }()
+		go func() { taken <- must.Get(q.Take(r.ctx)) }()
 	}
 	r.awaitListener(jobsKey + "/wake")
-	must(r.jobs(config{}).OfferAll(r.ctx, upTo(n)))
+	must.Get(r.jobs(config{}).OfferAll(r.ctx, upTo(n)))
 	var ds []*delivery
 	for range n {
 		ds = append(ds, await(r, taken))
@@ -120,7 +121,7 @@ func TestTakersShareClaimsAndEachAckHasItsOwnResult(t *testing.T) {
 	for _, d := range ds {
 		if d.Value%2 == 1 {
 			r.expire(d.ID)
-			must(r.jobs(config{}).Take(r.ctx))
+			must.Get(r.jobs(config{}).Take(r.ctx))
 		}
 	}
 	proxy.Delay(10 * time.Millisecond) // so that acks gather
@@ -163,7 +164,7 @@ func TestOneMessageWakesFewOfManyIdleConsumers(t *testing.T) {
 	r.awaitIdleClients(consumers)
 	scripts, began, busy := proxy.Count(redistest.Scripts), time.Now(), map[int]bool{}
 	for i := range messages {
-		must(r.jobs(config{}).Offer(r.ctx, i))
+		must.Get(r.jobs(config{}).Offer(r.ctx, i))
 		busy[await(r, handled)] = true
 		r.awaitCounts(r.jobs(config{}), queue.Stats{})
 	}
@@ -188,14 +189,14 @@ func TestTurnPassesOnAtOnceFromAConsumerThatIsBusyOrGone(t *testing.T) {
 		ctx, cancel := context.WithCancel(r.ctx)
 		first := start(func() *delivery { d, _ := q.Take(ctx); return d })
 		r.awaitIdleClients(1)
-		second := start(func() *delivery { return must(queue.New(far, jobs, config{}).Take(r.ctx)) })
+		second := start(func() *delivery { return must.Get(queue.New(far, jobs, config{}).Take(r.ctx)) })
 		r.awaitIdleClients(2)
 		if i%2 == 0 {
 			cancel()
 			await(r, first)
-			must(q.Offer(r.ctx, i))
+			must.Get(q.Offer(r.ctx, i))
 		} else {
-			must(q.OfferAll(r.ctx, upTo(2)))
+			must.Get(q.OfferAll(r.ctx, upTo(2)))
 			r.ok(await(r, first).Ack(r.ctx))
 		}
 		r.ok(await(r, second).Ack(r.ctx))
@@ -207,11 +208,11 @@ func TestTurnPassesOnAtOnceFromAConsumerThatIsBusyOrGone(t *testing.T) {
 func TestDeadWatcherSwallowsNoMessage(t *testing.T) {
 	each(t, func(t *rig) {
 		q := t.jobs(config{})
-		forever := -float64(must(t.rdb.Time(t.ctx).Result()).Add(time.Hour).UnixMilli())
+		forever := -float64(must.Get(t.rdb.Time(t.ctx).Result()).Add(time.Hour).UnixMilli())
 		t.ok(t.rdb.ZAdd(t.ctx, idleKey, redis.Z{Score: forever, Member: "dead"}).Err())
-		taken := start(func() *delivery { return must(q.Take(t.ctx)) })
+		taken := start(func() *delivery { return must.Get(q.Take(t.ctx)) })
 		t.awaitIdleClients(2)
-		must(q.Offer(t.ctx, 1))
+		must.Get(q.Offer(t.ctx, 1))
 		t.equal(await(t, taken).Value, 1)
 		t.awaitIdleClients(0)
 	})
@@ -240,7 +241,7 @@ func TestManyTakersOnASlowLinkKillNoMessage(t *testing.T) {
 				takers sync.WaitGroup
 			)
 			for range n {
-				must(blobs(r.client).Offer(r.ctx, data))
+				must.Get(blobs(r.client).Offer(r.ctx, data))
 			}
 			proxy.Bandwidth(4 << 20)
 			for range n {
@@ -263,7 +264,7 @@ func TestMessageThatTakesLongerThanItsLeaseOrAReadTimeoutArrives(t *testing.T) {
 	r := newRig(t, server.Client(t))
 	rdb, proxy := redistest.Connect(t, server, func(o *redis.UniversalOptions) { o.ReadTimeout = blobLease })
 	large, q := blob(4<<20), blobs(r.client)
-	must(q.OfferAll(r.ctx, [][]byte{large, {1}, {2}, {3}}))
+	must.Get(q.OfferAll(r.ctx, [][]byte{large, {1}, {2}, {3}}))
 	proxy.Bandwidth(1 << 20)
 	values := make(chan []byte, 4)
 	stop := consume(r, blobs(r.newClient(rdb)), func(_ context.Context, d *queue.Delivery[[]byte]) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -25,10 +26,10 @@ func TestEachGroupHasItsOwnCopy(t *testing.T) {
 		topic := t.topic(t.client, groups...)
 		t.ok(topic.Publish(t.ctx, 1, queue.ID("x"), queue.Header("k", "v")))
 		t.ok(topic.Publish(t.ctx, 2))
-		t.equal(must(topic.Groups(t.ctx)), groups)
+		t.equal(must.Get(topic.Groups(t.ctx)), groups)
 		t.equal([]any{topic.Topic(), topic.Codec() != nil}, []any{"Jobs", true})
 
-		d := must(topic.Group("billing").Take(t.ctx))
+		d := must.Get(topic.Group("billing").Take(t.ctx))
 		t.equal([]any{d.ID, d.Headers["k"]}, []any{"x", "v"})
 		t.ok(d.Nack(t.ctx, queue.Permanent(errBoom)))
 		t.fails(topic.Publish(t.ctx, 3, queue.ID("x")), queue.ErrDuplicate)
@@ -56,8 +57,8 @@ func TestFirstGroupAdoptsEarlierMessagesAndLaterOnesStartWhereTheyJoin(t *testin
 			t.equal(drain(t, publisher.Group(names[0])), []int{0, 1, 2})
 			t.equal(t.counts(publisher.Group(names[1])), queue.Stats{Ready: 1})
 			for _, name := range names {
-				t.equal(must(admin.DeleteGroup(t.ctx, name)), true)
-				t.equal(must(admin.DeleteGroup(t.ctx, name)), false)
+				t.equal(must.Get(admin.DeleteGroup(t.ctx, name)), true)
+				t.equal(must.Get(admin.DeleteGroup(t.ctx, name)), false)
 			}
 			t.equal(t.keys(), []string{})
 		}
@@ -81,18 +82,18 @@ func TestDeletedGroupEndsItsConsumersUnlessTheSchemaListsIt(t *testing.T) {
 		topic := t.topic(t.client, "kept")
 		t.ok(topic.AddGroup(t.ctx, "extra"))
 		t.ok(topic.Publish(t.ctx, 1))
-		held := must(topic.Group("extra").Take(t.ctx))
+		held := must.Get(topic.Group("extra").Take(t.ctx))
 		ended := start(func() error {
 			return topic.Group("extra").Consume(t.ctx, func(context.Context, *delivery) error { return nil })
 		})
 		t.awaitListener(jobsKey + "/group:extra/wake")
 		for _, name := range []string{"kept", "extra"} {
-			t.equal(must(topic.DeleteGroup(t.ctx, name)), true)
+			t.equal(must.Get(topic.DeleteGroup(t.ctx, name)), true)
 		}
 		t.fails(await(t, ended), queue.ErrNoGroup)
 		t.fails(held.Nack(t.ctx, errBoom), queue.ErrLost)
 		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { topic.In(tx).Publish(2) }))
-		t.equal(must(topic.Groups(t.ctx)), []string{"kept"})
+		t.equal(must.Get(topic.Groups(t.ctx)), []string{"kept"})
 		t.equal(drain(t, topic.Group("kept")), []int{2})
 	})
 }
@@ -154,11 +155,11 @@ func TestResolveFindsDeclaredObjectsWithTheirParams(t *testing.T) {
 		q := queue.Of(queue.New(t.client, name, c), runtime.ParamOf("shop", "a:b=c"), runtime.ParamOf("id", 7))
 		t.equal(q.Topic(), "My+Jobs:id=7:shop=a%3Ab%3Dc")
 
-		route := must(queuestore.Resolve((*core.Client)(t.client), q.Topic()))
+		route := must.Get(queuestore.Resolve((*core.Client)(t.client), q.Topic()))
 		t.ok(route.Publish(t.ctx, queuestore.Message{Payload: []byte("1")}))
 		t.equal(drain(t, q), []int{1})
 
-		joined := must(route.Join(t.ctx, queuestore.Consumer{Own: queuestore.Settings{Capacity: 100, Backoff: time.Hour}}))
+		joined := must.Get(route.Join(t.ctx, queuestore.Consumer{Own: queuestore.Settings{Capacity: 100, Backoff: time.Hour}}))
 		t.equal([]any{joined.Capacity, joined.MaxAttempts, joined.Backoff}, []any{2, 1, time.Hour})
 
 		for want, err := range map[string]error{
@@ -183,7 +184,7 @@ func TestResolveMakesATopicOfAnyOtherName(t *testing.T) {
 			t.ok(route.Publish(t.ctx, queuestore.Message{Payload: []byte(strconv.Itoa(i))}))
 		}
 		for i, name := range names {
-			page := must(must(t.resolve(name).Join(t.ctx, queuestore.Consumer{Group: "g"})).Page(t.ctx, queuestore.PageRequest{State: "ready", Count: 9}))
+			page := must.Get(must.Get(t.resolve(name).Join(t.ctx, queuestore.Consumer{Group: "g"})).Page(t.ctx, queuestore.PageRequest{State: "ready", Count: 9}))
 			t.equal([]any{len(page.Jobs), string(page.Jobs[0].Payload)}, []any{1, strconv.Itoa(i)})
 		}
 
@@ -210,8 +211,8 @@ func TestOfferToAGroupThatNobodyCanTakeFromIsRefused(t *testing.T) {
 		t.equal(t.keys(), []string{})
 
 		t.ok(t.client.Atomic(t.ctx, func(tx *runtime.Tx) { topic.Group("billing").In(tx).Offer(1) }))
-		must(topic.DeleteGroup(t.ctx, "billing"))
-		must(topic.Group("billing").Offer(t.ctx, 2))
+		must.Get(topic.DeleteGroup(t.ctx, "billing"))
+		must.Get(topic.Group("billing").Offer(t.ctx, 2))
 		t.equal(drain(t, topic.Group("billing")), []int{2})
 	})
 }

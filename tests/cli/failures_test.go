@@ -38,19 +38,27 @@ func TestFailuresAndOutdatedLettersFromTheCommandLine(t *testing.T) {
 	}
 	kill(s, queue.FailuresOf(charges), "no refund")
 
-	for _, step := range []struct {
-		args string
-		code int
-		want string
-	}{
+	runSteps(t, server.Addr(), file, []commandStep{
 		{"inspect Charges", 0, "group failures: 1 ready, 0 delayed, 0 leased, 1 dead"},
 		{"dead list Charges --group failures", 0, `(?s)reason: no refund.*value: +\{"id":7.*id=old.*reason=card declined`},
 		{"dead requeue Charges --group failures --yes", 0, "requeued 1 dead letter"},
 		{"dead requeue Charges --id old", 1, "a newer value has been offered"},
 		{"dead requeue Charges --id new", 0, "requeued 1 dead letter"},
-	} {
+	})
+}
+
+// commandStep is a command line, its exit code and a pattern for what it prints.
+type commandStep struct {
+	args string
+	code int
+	want string
+}
+
+func runSteps(t *testing.T, address, schemaFile string, steps []commandStep) {
+	t.Helper()
+	for _, step := range steps {
 		var out strings.Builder
-		args := append(strings.Fields(step.args), "--redis=redis://"+server.Addr(), "-f", file)
+		args := append(strings.Fields(step.args), "--redis=redis://"+address, "-f", schemaFile)
 		if code := cli.Run(t.Context(), args, strings.NewReader(""), &out, &out); code != step.code || !regexp.MustCompile(step.want).MatchString(out.String()) {
 			t.Errorf("%s exits with %d, and prints:\n%s", step.args, code, &out)
 		}

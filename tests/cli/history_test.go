@@ -3,15 +3,12 @@ package cli_test
 import (
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"github.com/rgen/rgen/internal/redistest"
-	"github.com/rgen/rgen/internal/tool/cli"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/watermillredis"
 )
@@ -45,11 +42,7 @@ func TestGroupsAndHistoryFromTheCommandLine(t *testing.T) {
 	(<-messages).Nack()
 	s.check(sub.Close())
 
-	for _, step := range []struct {
-		args string
-		code int
-		want string
-	}{
+	runSteps(t, server.Addr(), file, []commandStep{
 		{"inspect Events", 0, `history: 3 messages, the oldest from 2\d{3}-`},
 		{"group add Events --group search --since start", 0, "added Events, group search"},
 		{"group add Events --group search", 1, "has the group search already"},
@@ -68,11 +61,5 @@ func TestGroupsAndHistoryFromTheCommandLine(t *testing.T) {
 		{"dead requeue main.Sent:to=7 --undeclared --yes", 0, "requeued 1 dead letter"},
 		{"inspect main.Sent:to=7 --undeclared", 0, "group mail: 1 ready"},
 		{"group delete main.Sent:to=7 --undeclared --group mail --yes", 0, "deleted"},
-	} {
-		var out strings.Builder
-		args := append(strings.Fields(step.args), "--redis=redis://"+server.Addr(), "-f", file)
-		if code := cli.Run(t.Context(), args, strings.NewReader(""), &out, &out); code != step.code || !regexp.MustCompile(step.want).MatchString(out.String()) {
-			t.Errorf("%s exits with %d, and prints:\n%s", step.args, code, &out)
-		}
-	}
+	})
 }

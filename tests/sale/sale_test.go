@@ -11,6 +11,7 @@ import (
 
 	"github.com/rgen/rgen/generated_example/sale"
 	"github.com/rgen/rgen/generated_example/store"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 )
 
@@ -34,13 +35,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // run is a sale whose workers are child processes with default settings.
 type run struct {
 	t       *testing.T
@@ -59,10 +53,10 @@ type process struct {
 // sell disturbs a sale in full swing, lets it finish, and audits it.
 func sell(t *testing.T, top redistest.Topology, disturb func(*run)) {
 	s, err := store.New(redistest.Direct(t, top))
-	must(t, err)
-	defer func() { must(t, s.Close()) }()
+	must.Do(err)
+	defer func() { must.Do(s.Close()) }()
 	shop := sale.Sale{Store: s}
-	must(t, shop.Open(t.Context(), products))
+	must.Do(shop.Open(t.Context(), products))
 
 	r := &run{t: t, top: top, store: s, random: rand.New(rand.NewPCG(seed, 0))}
 	for i := range r.workers {
@@ -75,12 +69,12 @@ func sell(t *testing.T, top redistest.Topology, disturb func(*run)) {
 		w.Send("finish")
 	}
 	for _, w := range r.workers {
-		must(t, w.Wait())
+		must.Do(w.Wait())
 		r.told = append(r.told, w.Rest()...)
 	}
 
 	totals, err := shop.Audit(t.Context(), products)
-	must(t, err)
+	must.Do(err)
 	lines := checkTold(t, s, r.told)
 	t.Logf("%+v; workers said %v", totals, lines)
 	if totals.Shipped == 0 || totals.Expired == 0 || lines["placed"] == 0 || lines["paid"] == 0 {
@@ -137,7 +131,7 @@ func TestSaleAddsUpThroughAPlannedFailover(t *testing.T) {
 // awaitOrders waits for n more orders, so that each fault finds the sale in full swing.
 func awaitOrders(t *testing.T, s *store.Store, n int) {
 	before, err := s.Orders.Len(t.Context())
-	must(t, err)
+	must.Do(err)
 	redistest.Eventually(t, func(ctx context.Context) error {
 		now, err := s.Orders.Len(ctx)
 		if err == nil && now < before+n {
@@ -151,7 +145,7 @@ func awaitOrders(t *testing.T, s *store.Store, n int) {
 func checkTold(t *testing.T, s *store.Store, told []string) map[string]int {
 	orders := map[int64]store.Order{}
 	for entry, err := range s.Orders.All(t.Context()) {
-		must(t, err)
+		must.Do(err)
 		orders[entry.Key] = entry.Value
 	}
 	counts := map[string]int{}
@@ -161,7 +155,7 @@ func checkTold(t *testing.T, s *store.Store, told []string) map[string]int {
 			want  store.Order
 		)
 		_, err := fmt.Sscan(line, &event, &want.ID, &want.SKU, &want.Buyer, &want.Cents)
-		must(t, err)
+		must.Do(err)
 		got := orders[want.ID]
 		want.State = map[string]store.State{"placed": got.State, "paid": store.Shipped, "late": store.Expired, "left": store.Expired}[event]
 		if counts[event]++; got != want {

@@ -8,6 +8,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
@@ -18,7 +19,7 @@ func sample() *message.Message { return message.NewMessage(watermill.NewUUID(), 
 
 func backlog(b *testing.B) *runtime.Client {
 	c := newClient(b, redistest.Start(b).Client(b))
-	must(b, newPublisher(b, c).Publish("bench", slices.Repeat([]*message.Message{sample()}, b.N)...))
+	must.Do(newPublisher(b, c).Publish("bench", slices.Repeat([]*message.Message{sample()}, b.N)...))
 	b.ReportAllocs()
 	b.ResetTimer()
 	return c
@@ -51,7 +52,7 @@ func BenchmarkConsume(b *testing.B) {
 	defer stop()
 	q := newQueue(backlog(b), "bench", queue.Config[[]byte]{Codec: codec.Raw[[]byte]()})
 	left := b.N
-	must(b, q.Consume(ctx, func(context.Context, *queue.Delivery[[]byte]) error {
+	must.Do(q.Consume(ctx, func(context.Context, *queue.Delivery[[]byte]) error {
 		if left--; left == 0 {
 			stop()
 		}

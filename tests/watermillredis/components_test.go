@@ -18,6 +18,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -37,7 +38,7 @@ func replyBackend(t *testing.T, c *runtime.Client, topicOf func(requestreply.Ope
 		GenerateSubscribeTopic: func(p requestreply.PubSubBackendSubscribeParams) (string, error) { return topicOf(p.OperationID), nil },
 		GeneratePublishTopic:   func(p requestreply.PubSubBackendPublishParams) (string, error) { return topicOf(p.OperationID), nil },
 	}, requestreply.BackendPubsubJSONMarshaler[int64]{})
-	must(t, err)
+	must.Do(err)
 	return backend
 }
 
@@ -51,8 +52,8 @@ func serveOrders(t *testing.T, c *runtime.Client, topic string, backend requestr
 		},
 		Marshaler: cqrs.JSONMarshaler{},
 	})
-	must(t, err)
-	must(t, processor.AddHandlers(requestreply.NewCommandHandlerWithResult("answer", backend,
+	must.Do(err)
+	must.Do(processor.AddHandlers(requestreply.NewCommandHandlerWithResult("answer", backend,
 		func(_ context.Context, o *order) (int64, error) { return o.ID, nil })))
 	start(t, router)
 }
@@ -74,7 +75,7 @@ func TestRequestReplyAnswersAllAndLeavesNothing(t *testing.T) {
 				GeneratePublishTopic: func(cqrs.CommandBusGeneratePublishTopicParams) (string, error) { return commands.Topic(), nil },
 				Marshaler:            cqrs.JSONMarshaler{},
 			})
-			must(t, err)
+			must.Do(err)
 			backend := replyBackend(t, caller, topicOf)
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
@@ -105,14 +106,14 @@ func leftovers(ctx context.Context, rdb *redis.Client) error {
 func TestLiveReachesEverySubscriptionAndRepeatsAfterANack(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		live := newLive(t, c)
-		must(t, live.Publish("news", message.NewMessage("too early", nil)))
+		must.Do(live.Publish("news", message.NewMessage("too early", nil)))
 		first, err := live.Subscribe(t.Context(), "news")
-		must(t, err)
+		must.Do(err)
 		second, err := live.Subscribe(t.Context(), "news")
-		must(t, err)
+		must.Do(err)
 		sent := []*message.Message{message.NewMessage("1", []byte{0, 0xff}), message.NewMessage("2", nil)}
 		sent[0].Metadata.Set("tenant", "a")
-		must(t, live.Publish("news", sent...))
+		must.Do(live.Publish("news", sent...))
 
 		for _, messages := range []<-chan *message.Message{first, second} {
 			refused := next(t, messages)
@@ -128,7 +129,7 @@ func TestLiveReachesEverySubscriptionAndRepeatsAfterANack(t *testing.T) {
 		if live.Publish("") == nil || live.Publish("news", nil) == nil {
 			t.Error("bad input was accepted")
 		}
-		must(t, live.Close())
+		must.Do(live.Close())
 		_, err = live.Subscribe(t.Context(), "news")
 		if next(t, first) != nil || !errors.Is(err, watermillredis.ErrClosed) || !errors.Is(live.Publish("news", sent...), watermillredis.ErrClosed) {
 			t.Errorf("it works after Close: %v", err)
@@ -142,11 +143,11 @@ func TestForwarderMovesMessagesOutOfAnOutbox(t *testing.T) {
 		router := newRouter(t)
 		_, err := forwarder.NewForwarder(newSubscriber(t, config{Client: c}), newPublisher(t, c), watermill.NopLogger{},
 			forwarder.Config{ForwarderTopic: outbox.Topic(), Router: router})
-		must(t, err)
+		must.Do(err)
 		start(t, router)
 
 		pub := forwarder.NewPublisher(newPublisher(t, c), forwarder.PublisherConfig{ForwarderTopic: outbox.Topic()})
-		must(t, pub.Publish(q.Topic(), encoded(t, q, "a", order{ID: 0}), encoded(t, q, "b", order{ID: 1})))
+		must.Do(pub.Publish(q.Topic(), encoded(t, q, "a", order{ID: 0}), encoded(t, q, "b", order{ID: 1})))
 		for id, uuid := range []string{"a", "b"} {
 			if d := take(t, q); d.Value.ID != int64(id) || d.Headers[watermillredis.UUIDHeader] != uuid {
 				t.Errorf("got %v with %v", d.Value, d.Headers)
@@ -161,7 +162,7 @@ func TestRequeuerReturnsPoisonedMessages(t *testing.T) {
 		q, poisoned := newQueue(c, "Jobs", unforgiving), newQueue(c, "Poisoned", unforgiving)
 		pub, sub, router := newPublisher(t, c), newSubscriber(t, config{Client: c}), newRouter(t)
 		poison, err := middleware.PoisonQueue(pub, poisoned.Topic())
-		must(t, err)
+		must.Do(err)
 		retries := make(chan string, 3)
 		router.AddConsumerHandler("work", q.Topic(), sub, func(msg *message.Message) error {
 			if retries <- msg.Metadata[requeuer.RetriesKey]; msg.Metadata[requeuer.RetriesKey] != "2" {
@@ -175,7 +176,7 @@ func TestRequeuerReturnsPoisonedMessages(t *testing.T) {
 				return p.Message.Metadata[middleware.PoisonedTopicKey], nil
 			},
 		}, watermill.NopLogger{})
-		must(t, err)
+		must.Do(err)
 		start(t, router)
 
 		offer(t, q, 1)

@@ -13,6 +13,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/pubsub/tests"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -73,13 +74,13 @@ func TestConformanceReconnect(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, redistest.AOF())
 	self, err := os.Executable()
-	must(t, err)
+	must.Do(err)
 	child := exec.CommandContext(t.Context(), self, "-test.run=^"+t.Name()+"$", "-test.timeout=5m")
 	child.Env = append(os.Environ(), serverVariable+"="+server.Addr(), "GORACE=report_bugs=0 atexit_sleep_ms=0")
 	output, err := child.StdoutPipe()
-	must(t, err)
+	must.Do(err)
 	child.Stderr = child.Stdout
-	must(t, child.Start())
+	must.Do(child.Start())
 
 	restarts := 0
 	var log strings.Builder
@@ -106,7 +107,7 @@ func reconnect(t *testing.T, rdb redis.UniversalClient) {
 		func(t *testing.T) (message.Publisher, message.Subscriber) {
 			pub, sub := pubSub(t, rdb, watermillredis.DefaultGroup)
 			late, err := message.MessageTransformSubscriberDecorator(holdLast(10000))(sub)
-			must(t, err)
+			must.Do(err)
 			return pub, late
 		})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	"github.com/ThreeDotsLabs/watermill/pubsub/gochannel"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/queue"
@@ -96,7 +97,7 @@ func commandBus(t *testing.T, on transport) *cqrs.CommandBus {
 		GeneratePublishTopic: func(cqrs.CommandBusGeneratePublishTopicParams) (string, error) { return "commands", nil },
 		Marshaler:            cqrs.JSONMarshaler{},
 	})
-	must(t, err)
+	must.Do(err)
 	return bus
 }
 
@@ -105,21 +106,21 @@ func handleCommands(t *testing.T, router *message.Router, on transport, handlers
 		GenerateSubscribeTopic: func(cqrs.CommandProcessorGenerateSubscribeTopicParams) (string, error) { return "commands", nil },
 		SubscriberConstructor:  on.commands, Marshaler: cqrs.JSONMarshaler{},
 	})
-	must(t, err)
-	must(t, processor.AddHandlers(handlers...))
+	must.Do(err)
+	must.Do(processor.AddHandlers(handlers...))
 }
 
 // library has two commands on one topic, which are sent before it starts, and two handlers of one event.
 func library(t *testing.T, on transport) map[string][]string {
 	commands, router, seen := commandBus(t, on), newRouter(t), newSightings()
 	for book := range 10 {
-		must(t, errors.Join(commands.Send(t.Context(), lendBook{Book: book}), commands.Send(t.Context(), returnBook{Book: book})))
+		must.Do(errors.Join(commands.Send(t.Context(), lendBook{Book: book}), commands.Send(t.Context(), returnBook{Book: book})))
 	}
 	events, err := cqrs.NewEventBusWithConfig(on.pub, cqrs.EventBusConfig{
 		GeneratePublishTopic: func(p cqrs.GenerateEventPublishTopicParams) (string, error) { return p.EventName, nil },
 		Marshaler:            cqrs.JSONMarshaler{},
 	})
-	must(t, err)
+	must.Do(err)
 	handleCommands(t, router, on,
 		cqrs.NewCommandHandler("lend", func(ctx context.Context, c *lendBook) error { return events.Publish(ctx, bookLent(*c)) }),
 		cqrs.NewCommandHandler("return", func(_ context.Context, c *returnBook) error { return seen.note("return", *c) }),
@@ -128,9 +129,9 @@ func library(t *testing.T, on transport) map[string][]string {
 		GenerateSubscribeTopic: func(p cqrs.EventProcessorGenerateSubscribeTopicParams) (string, error) { return p.EventName, nil },
 		SubscriberConstructor:  on.events, Marshaler: cqrs.JSONMarshaler{},
 	})
-	must(t, err)
+	must.Do(err)
 	for _, name := range []string{"remind", "count"} {
-		must(t, processor.AddHandlers(cqrs.NewEventHandler(name, func(_ context.Context, e *bookLent) error { return seen.note(name, *e) })))
+		must.Do(processor.AddHandlers(cqrs.NewEventHandler(name, func(_ context.Context, e *bookLent) error { return seen.note(name, *e) })))
 	}
 	start(t, router)
 	all := seen.after(t, 30)
@@ -154,7 +155,7 @@ func ledgers(t *testing.T, on transport) map[string][]string {
 		GenerateSubscribeTopic: func(cqrs.EventGroupProcessorGenerateSubscribeTopicParams) (string, error) { return "Events", nil },
 		SubscriberConstructor:  on.groups, Marshaler: cqrs.JSONMarshaler{},
 	})
-	must(t, err)
+	must.Do(err)
 	for _, name := range []string{"shelf", "fees"} {
 		var failed sync.Map
 		handle := func(book int, event any) error {
@@ -163,7 +164,7 @@ func ledgers(t *testing.T, on transport) map[string][]string {
 			}
 			return seen.note(name+strconv.Itoa(book), event)
 		}
-		must(t, processor.AddHandlersGroup(name,
+		must.Do(processor.AddHandlersGroup(name,
 			cqrs.NewGroupEventHandler(func(_ context.Context, e *bookLent) error { return handle(e.Book, *e) }),
 			cqrs.NewGroupEventHandler(func(_ context.Context, e *bookReturned) error { return handle(e.Book, *e) }),
 		))
@@ -172,9 +173,9 @@ func ledgers(t *testing.T, on transport) map[string][]string {
 	for n := range books * steps {
 		event := bookLent{Book: n / steps, Step: n % steps}
 		msg, err := cqrs.JSONMarshaler{}.Marshal([]any{event, bookReturned(event)}[n%2])
-		must(t, err)
+		must.Do(err)
 		msg.Metadata.Set("partition_key", strconv.Itoa(event.Book))
-		must(t, on.pub.Publish("Events", msg))
+		must.Do(on.pub.Publish("Events", msg))
 	}
 	return seen.after(t, 2*books*steps)
 }
@@ -201,9 +202,9 @@ func requeueing(t *testing.T, on transport, sub message.Subscriber) (_ map[strin
 			return p.Message.Metadata[middleware.PoisonedTopicKey], nil
 		},
 	}, watermill.NopLogger{})
-	must(t, err)
+	must.Do(err)
 	poison, err := middleware.PoisonQueue(on.pub, "poison")
-	must(t, err)
+	must.Do(err)
 	later := &middleware.DelayOnError{InitialInterval: requeueDelay, MaxInterval: time.Minute, Multiplier: 2}
 	router.AddMiddleware(poison, later.Middleware, watermillredis.Middleware)
 	handleCommands(t, router, on, cqrs.NewCommandHandler("lend", func(ctx context.Context, _ *lendBook) error {
@@ -215,7 +216,7 @@ func requeueing(t *testing.T, on transport, sub message.Subscriber) (_ map[strin
 	}))
 	start(t, router)
 	began := time.Now()
-	must(t, commandBus(t, on).Send(t.Context(), lendBook{}))
+	must.Do(commandBus(t, on).Send(t.Context(), lendBook{}))
 	return seen.after(t, 3), time.Since(began)
 }
 
@@ -253,7 +254,7 @@ func TestMiddlewarePassesOnTheErrorOfACQRSHandler(t *testing.T) {
 		}))
 		start(t, router)
 		for book := range 3 {
-			must(t, commandBus(t, on).Send(t.Context(), lendBook{Book: book}))
+			must.Do(commandBus(t, on).Send(t.Context(), lendBook{Book: book}))
 		}
 		awaitCounts(t, q, queue.Stats{Dead: 1, Delayed: 2})
 		if dead := deadLetters(t, q)[0]; dead.Attempts != 1 || dead.Reason != errFailed.Error() {

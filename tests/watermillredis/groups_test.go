@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/watermillredis"
@@ -12,8 +13,8 @@ import (
 func TestTypedTopicSharesItsGroupsWithWatermill(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		paid := queue.NewTopic(c, runtime.Name{Object: "Paid"}, queue.Config[order]{Groups: []string{"billing", "email"}})
-		must(t, paid.Publish(t.Context(), order{ID: 1}))
-		must(t, newPublisher(t, c).Publish(paid.Topic(), encoded(t, paid, "", order{ID: 2})))
+		must.Do(paid.Publish(t.Context(), order{ID: 1}))
+		must.Do(newPublisher(t, c).Publish(paid.Topic(), encoded(t, paid, "", order{ID: 2})))
 
 		billed, router := make(chan order, 2), newRouter(t)
 		sub := newSubscriber(t, config{Client: c, ConsumerGroup: "billing", Strict: true})

@@ -15,6 +15,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/pubsub/gochannel"
 	"github.com/sony/gobreaker"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -23,9 +24,9 @@ import (
 // middlewares returns a fresh one of each that Watermill ships.
 func middlewares(t *testing.T, pub message.Publisher) map[string]message.HandlerMiddleware {
 	poison, err := middleware.PoisonQueue(pub, "poison")
-	must(t, err)
+	must.Do(err)
 	filtered, err := middleware.PoisonQueueWithFilter(pub, "poison", func(err error) bool { return err.Error() == errFailed.Error() })
-	must(t, err)
+	must.Do(err)
 	return map[string]message.HandlerMiddleware{
 		"CircuitBreaker":        middleware.NewCircuitBreaker(gobreaker.Settings{}).Middleware,
 		"CorrelationID":         middleware.CorrelationID,
@@ -114,7 +115,7 @@ func outcome(t *testing.T, pub message.Publisher, sub message.Subscriber, chain 
 	for _, topic := range []string{"out", "poison"} {
 		var err error
 		topics[topic], err = sub.Subscribe(t.Context(), topic)
-		must(t, err)
+		must.Do(err)
 	}
 	var deliveries, calls atomic.Int32
 	out, router, acked := &recorder{Publisher: pub}, newRouter(t), make(chan bool, 1)
@@ -154,10 +155,10 @@ func outcome(t *testing.T, pub message.Publisher, sub message.Subscriber, chain 
 
 	msg := message.NewMessage("request", []byte("text"))
 	middleware.SetCorrelationID("7", msg)
-	must(t, pub.Publish("in", msg))
+	must.Do(pub.Publish("in", msg))
 	next(t, acked)
-	must(t, router.Close()) // waits for the handler's results to be published
-	must(t, next(t, ended))
+	must.Do(router.Close()) // waits for the handler's results to be published
+	must.Do(next(t, ended))
 
 	report := fmt.Sprintf("%d deliveries, %d calls, errors %v", deliveries.Load(), calls.Load(), out.errs)
 	for _, topic := range out.sent {

@@ -9,6 +9,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -52,12 +53,12 @@ func TestTimedOutMessageStaysLeasedUntilItsHandlerEnds(t *testing.T) {
 			t.Errorf("the cause is %v", context.Cause(msg.Context()))
 		}
 		poison, err := middleware.PoisonQueue(newPublisher(t, c), "poison")
-		must(t, err)
+		must.Do(err)
 		if _, err := poison(func(*message.Message) ([]*message.Message, error) { return nil, errFailed })(msg); err == nil {
 			t.Error("a message that will be retried was also poisoned")
 		}
 		time.Sleep(100 * time.Millisecond) // for a Nack that must not come
-		must(t, hasCounts(t.Context(), q, queue.Stats{Leased: 1}))
+		must.Do(hasCounts(t.Context(), q, queue.Stats{Leased: 1}))
 		msg.Ack() // too late
 		awaitCounts(t, q, queue.Stats{Delayed: 1})
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -38,7 +39,7 @@ func TestMessagesWithAContextEachTakeOneRoundTrip(t *testing.T) {
 	rdb.AddHook(trips)
 	c := newClient(t, rdb)
 	q, pub := newQueue(c, "Jobs", queue.Config[int]{}), newPublisher(t, c)
-	must(t, pub.Publish(q.Topic(), encoded(t, q, "", 0))) // connects, and loads the script
+	must.Do(pub.Publish(q.Topic(), encoded(t, q, "", 0))) // connects, and loads the script
 
 	var messages []*message.Message
 	for i := range 100 {
@@ -47,11 +48,11 @@ func TestMessagesWithAContextEachTakeOneRoundTrip(t *testing.T) {
 		messages = append(messages, message.NewMessageWithContext(ctx, "", []byte(strconv.Itoa(i))))
 	}
 	trips.Store(0)
-	must(t, pub.Publish(q.Topic(), messages...))
+	must.Do(pub.Publish(q.Topic(), messages...))
 	if n := trips.Load(); n != 1 {
 		t.Errorf("%d round trips", n)
 	}
-	must(t, hasCounts(t.Context(), q, queue.Stats{Ready: 101}))
+	must.Do(hasCounts(t.Context(), q, queue.Stats{Ready: 101}))
 }
 
 func TestWhatEndsAWaitForRoom(t *testing.T) {
@@ -82,7 +83,7 @@ func TestWhatEndsAWaitForRoom(t *testing.T) {
 
 		subscription, unsubscribe := context.WithCancel(t.Context())
 		messages, err := newSubscriber(t, config{Client: c}).Subscribe(subscription, in.Topic())
-		must(t, err)
+		must.Do(err)
 		msg := next(t, messages)
 		brief, cancel := context.WithTimeout(msg.Context(), time.Second)
 		defer cancel()
@@ -92,7 +93,7 @@ func TestWhatEndsAWaitForRoom(t *testing.T) {
 		unsubscribe()
 		expect("the end of the subscription", done, context.Canceled)
 		msg.Nack()
-		must(t, hasCounts(t.Context(), full, queue.Stats{Ready: 1}))
+		must.Do(hasCounts(t.Context(), full, queue.Stats{Ready: 1}))
 	})
 }
 
@@ -103,7 +104,7 @@ func TestBriefDelaySetAgainIsNotEarly(t *testing.T) {
 		for range 4 {
 			set := time.Now()
 			delay.Message(msg, delay.For(brief))
-			must(t, pub.Publish("poll", msg))
+			must.Do(pub.Publish("poll", msg))
 			msg.Ack()
 			if msg = next(t, messages); time.Since(set) < brief {
 				t.Errorf("it came after %v", time.Since(set))

@@ -11,6 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -23,13 +24,13 @@ func TestTypedOfferToWatermillAndBack(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		in, out := newQueue(c, "In", queue.Config[order]{}), newQueue(c, "Out", queue.Config[order]{})
 		id, err := in.Offer(t.Context(), order{7, "hat"}, queue.Header("tenant", "a"))
-		must(t, err)
+		must.Do(err)
 
 		msg := next(t, subscribe(t, config{Client: c}, in.Topic()))
 		if want := (message.Metadata{"tenant": "a"}); msg.UUID != id || !maps.Equal(msg.Metadata, want) {
 			t.Errorf("got %q with %v, want %q with %v", msg.UUID, msg.Metadata, id, want)
 		}
-		must(t, newPublisher(t, c).Publish(out.Topic(), msg))
+		must.Do(newPublisher(t, c).Publish(out.Topic(), msg))
 		msg.Ack()
 
 		d := take(t, out)
@@ -45,7 +46,7 @@ func TestMessagesArriveAsTheyWereSent(t *testing.T) {
 		binary := message.NewMessage("same", []byte{0, 0xff})
 		binary.Metadata = message.Metadata{"": "", "\xff\x00": "é\n"}
 		sent := []*message.Message{binary, message.NewMessage("same", nil), {}}
-		must(t, newPublisher(t, c).Publish("any {name}: é", sent...))
+		must.Do(newPublisher(t, c).Publish("any {name}: é", sent...))
 
 		messages := subscribe(t, config{Client: c, ConsumerGroup: "g"}, "any {name}: é")
 		for _, want := range sent {
@@ -117,10 +118,10 @@ func TestMessageContextHasTheValuesOfTheSubscriptionAndTheObserver(t *testing.T)
 	for _, trace := range []string{"a", "b"} {
 		sent = append(sent, message.NewMessageWithContext(context.WithValue(t.Context(), key("trace"), trace), trace, nil))
 	}
-	must(t, newPublisher(t, c).Publish("traced", sent...))
+	must.Do(newPublisher(t, c).Publish("traced", sent...))
 
 	messages, err := newSubscriber(t, config{Client: c, ConsumerGroup: "g"}).Subscribe(context.WithValue(t.Context(), key("own"), 1), "traced")
-	must(t, err)
+	must.Do(err)
 	for range sent {
 		msg := next(t, messages)
 		if ctx := msg.Context(); ctx.Value(key("trace")) != msg.UUID || ctx.Value(key("own")) != 1 {
@@ -139,7 +140,7 @@ func TestMessageContextEndsWithItsLease(t *testing.T) {
 	offer(t, newQueue(c, "Jobs", queue.Config[int]{Lease: never}), 1)
 	sub := newSubscriber(t, config{Client: c, Lease: 2 * time.Second})
 	messages, err := sub.Subscribe(t.Context(), rival.Topic())
-	must(t, err)
+	must.Do(err)
 	msg := next(t, messages)
 
 	proxy.Refuse()
@@ -149,8 +150,8 @@ func TestMessageContextEndsWithItsLease(t *testing.T) {
 	}
 	proxy.Heal()
 	msg.Ack()
-	must(t, sub.Close())
-	must(t, again.Ack(t.Context()))
+	must.Do(sub.Close())
+	must.Do(again.Ack(t.Context()))
 }
 
 func TestBadInputIsRefusedAndSendsNothing(t *testing.T) {
@@ -158,7 +159,7 @@ func TestBadInputIsRefusedAndSendsNothing(t *testing.T) {
 		q := newQueue(c, "Jobs", queue.Config[int]{})
 		pub, good := newPublisher(t, c), message.NewMessage("", []byte("1"))
 		strict, err := watermillredis.NewPublisher(watermillredis.PublisherConfig{Client: c, Strict: true}, nil)
-		must(t, err)
+		must.Do(err)
 		subscribing := func(config config, topic string) error {
 			sub, err := watermillredis.NewSubscriber(config, nil)
 			if err == nil {
@@ -192,8 +193,8 @@ func TestBadInputIsRefusedAndSendsNothing(t *testing.T) {
 				t.Errorf("got %v, want ErrUnknownTopic", err)
 			}
 		}
-		must(t, strict.Publish("Jobs", good))
-		must(t, hasCounts(t.Context(), q, queue.Stats{Ready: 1}))
+		must.Do(strict.Publish("Jobs", good))
+		must.Do(hasCounts(t.Context(), q, queue.Stats{Ready: 1}))
 	})
 }
 
@@ -201,8 +202,8 @@ func TestClosingSparesTheSharedClients(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		pub, sub := newPublisher(t, c), newSubscriber(t, config{Client: c, ConsumerGroup: watermillredis.DefaultGroup})
 		messages, err := sub.Subscribe(t.Context(), "events")
-		must(t, err)
-		must(t, errors.Join(pub.Close(), pub.Close(), sub.Close(), sub.Close()))
+		must.Do(err)
+		must.Do(errors.Join(pub.Close(), pub.Close(), sub.Close(), sub.Close()))
 		if next(t, messages) != nil {
 			t.Error("the channel is open")
 		}
@@ -212,7 +213,7 @@ func TestClosingSparesTheSharedClients(t *testing.T) {
 				t.Errorf("got %v, want ErrClosed", err)
 			}
 		}
-		must(t, newPublisher(t, c).Publish("events", &message.Message{}))
+		must.Do(newPublisher(t, c).Publish("events", &message.Message{}))
 	})
 }
 
@@ -224,9 +225,9 @@ func TestClosingAClientFirstEndsTheSubscription(t *testing.T) {
 		c, logger := newClient(t, rdb), watermill.NewCaptureLogger()
 		sub, err := watermillredis.NewSubscriber(config{Client: c, ConsumerGroup: watermillredis.DefaultGroup}, logger)
 		messages, err := closing(t, sub, err).Subscribe(t.Context(), "events")
-		must(t, err)
+		must.Do(err)
 
-		must(t, map[string]func() error{"runtime": c.Close, "go-redis": rdb.Close}[which]())
+		must.Do(map[string]func() error{"runtime": c.Close, "go-redis": rdb.Close}[which]())
 		if next(t, messages) != nil {
 			t.Errorf("%s: a message came", which)
 		}

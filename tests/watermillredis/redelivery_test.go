@@ -13,6 +13,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/queue"
@@ -32,7 +33,7 @@ func TestDelayedMessagesAreNeverEarly(t *testing.T) {
 				due[msg.UUID] = time.Now().Add(d)
 				delay.Message(msg, delay.Until(due[msg.UUID]))
 				delete(msg.Metadata, drop)
-				must(t, pub.Publish("later", msg))
+				must.Do(pub.Publish("later", msg))
 			}
 		}
 		for range due {
@@ -49,8 +50,8 @@ func TestLongestDelayDoesNotOverflow(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q, msg := newQueue(c, "Jobs", queue.Config[int]{}), message.NewMessage("", nil)
 		delay.Message(msg, delay.Until(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)))
-		must(t, newPublisher(t, c).Publish(q.Topic(), msg))
-		must(t, hasCounts(t.Context(), q, queue.Stats{Delayed: 1}))
+		must.Do(newPublisher(t, c).Publish(q.Topic(), msg))
+		must.Do(hasCounts(t.Context(), q, queue.Stats{Delayed: 1}))
 	})
 }
 
@@ -60,16 +61,16 @@ func TestServedDelayDoesNotDelayAgain(t *testing.T) {
 		// A typed Offer takes no notice of these headers, so the message arrives as if an hour had passed.
 		_, err := in.Offer(t.Context(), 1, queue.Header(delay.DelayedForKey, "1h"),
 			queue.Header(delay.DelayedUntilKey, time.Now().Add(never).Format(time.RFC3339)))
-		must(t, err)
+		must.Do(err)
 		pub, messages := newPublisher(t, c), subscribe(t, config{Client: c}, in.Topic())
 		next(t, messages).Nack()
 		msg := next(t, messages)
-		must(t, pub.Publish(out.Topic(), msg, msg.Copy()))
-		must(t, hasCounts(t.Context(), out, queue.Stats{Ready: 2}))
+		must.Do(pub.Publish(out.Topic(), msg, msg.Copy()))
+		must.Do(hasCounts(t.Context(), out, queue.Stats{Ready: 2}))
 
 		delay.Message(msg, delay.For(never))
-		must(t, pub.Publish(out.Topic(), msg))
-		must(t, hasCounts(t.Context(), out, queue.Stats{Ready: 2, Delayed: 1}))
+		must.Do(pub.Publish(out.Topic(), msg))
+		must.Do(hasCounts(t.Context(), out, queue.Stats{Ready: 2, Delayed: 1}))
 		msg.Nack()
 		awaitCounts(t, in, queue.Stats{Delayed: 1})
 	})
@@ -104,7 +105,7 @@ func TestUUIDAndMetadataSurviveDelayNackAndDeath(t *testing.T) {
 		sent := encoded(t, q, "uuid-1", order{7, "hat"})
 		sent.Metadata.Set("tenant", "a")
 		delay.Message(sent, delay.For(20*time.Millisecond))
-		must(t, newPublisher(t, c).Publish(q.Topic(), sent))
+		must.Do(newPublisher(t, c).Publish(q.Topic(), sent))
 
 		messages := subscribe(t, config{Client: c, MaxAttempts: 2, Backoff: time.Millisecond}, q.Topic())
 		for _, note := range []string{"first", "second"} {
@@ -146,12 +147,12 @@ func TestRouterWithRetryAndPoisonQueue(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q, poisoned := newQueue(c, "Orders", queue.Config[order]{Backoff: never}), newQueue(c, "Poisoned", queue.Config[order]{})
 		pub := newPublisher(t, c)
-		must(t, pub.Publish(q.Topic(),
+		must.Do(pub.Publish(q.Topic(),
 			encoded(t, q, "flaky", order{ID: 0}), message.NewMessage("garbage", []byte{0xc1}), encoded(t, q, "bad", order{ID: 1})))
 
 		var calls [2]atomic.Int32
 		poison, err := middleware.PoisonQueue(pub, poisoned.Topic())
-		must(t, err)
+		must.Do(err)
 		router := newRouter(t)
 		router.AddMiddleware(poison, middleware.Retry{MaxRetries: 2, InitialInterval: time.Millisecond}.Middleware)
 		router.AddConsumerHandler("ship", q.Topic(), newSubscriber(t, config{Client: c}), watermillredis.Handler(q, func(_ context.Context, o order) error {
@@ -162,12 +163,12 @@ func TestRouterWithRetryAndPoisonQueue(t *testing.T) {
 		}))
 		start(t, router)
 		awaitCounts(t, q, queue.Stats{Dead: 1})
-		must(t, router.Close())
+		must.Do(router.Close())
 
 		if calls[0].Load() != 2 || calls[1].Load() != 3 {
 			t.Errorf("the calls were %d and %d, want 2 and 3", calls[0].Load(), calls[1].Load())
 		}
-		must(t, hasCounts(t.Context(), poisoned, queue.Stats{Ready: 1}))
+		must.Do(hasCounts(t.Context(), poisoned, queue.Stats{Ready: 1}))
 		if d := take(t, poisoned); d.Value.ID != 1 || d.Headers[watermillredis.UUIDHeader] != "bad" || d.Headers[middleware.ReasonForPoisonedKey] != errFailed.Error() {
 			t.Errorf("poisoned %v with %v", d.Value, d.Headers)
 		}

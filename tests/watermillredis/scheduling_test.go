@@ -11,6 +11,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/codec"
 	"github.com/rgen/rgen/runtime/limit"
@@ -29,7 +30,7 @@ func publishOrders(t *testing.T, c *runtime.Client, to watermillredis.Source[ord
 	for name := range strings.FieldsSeq(names) {
 		messages = append(messages, encoded(t, to, name, order{SKU: name[:1], ID: int64(name[1] - '0')}))
 	}
-	must(t, newPublisher(t, c).Publish(to.Topic(), messages...))
+	must.Do(newPublisher(t, c).Publish(to.Topic(), messages...))
 }
 
 // sources declare each sort of object that Watermill reaches, and return it with the group to join.
@@ -104,7 +105,7 @@ func TestKeyStaysInOrderThroughANack(t *testing.T) {
 func TestLimitsAndPauseHoldOverSubscriptions(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q := newQueue(c, "Orders", queue.Config[order]{MaxActive: 1, Rate: limit.Per(2, time.Hour)})
-		must(t, q.Pause(t.Context()))
+		must.Do(q.Pause(t.Context()))
 		publishOrders(t, c, q, "a1 a2 a3")
 		first, second := subscribe(t, config{Client: c, Concurrency: 3}, q.Topic()), subscribe(t, config{Client: c, Concurrency: 3}, q.Topic())
 		receive := func(within time.Duration) *message.Message {
@@ -124,7 +125,7 @@ func TestLimitsAndPauseHoldOverSubscriptions(t *testing.T) {
 		}
 
 		expectNothing("the queue is paused")
-		must(t, q.Resume(t.Context()))
+		must.Do(q.Resume(t.Context()))
 		active := receive(patience)
 		expectNothing("one is active")
 		active.Ack()
@@ -141,7 +142,7 @@ func TestUndecodablePayloadIsRefusedWhereFieldsAreNeeded(t *testing.T) {
 		if !errors.Is(err, codec.ErrDecode) {
 			t.Errorf("got %v", err)
 		}
-		must(t, hasCounts(t.Context(), q, queue.Stats{}))
+		must.Do(hasCounts(t.Context(), q, queue.Stats{}))
 	})
 }
 
@@ -184,7 +185,7 @@ func TestEndedBatchesAreATopicOfTheirOwn(t *testing.T) {
 			source, _ := sources[sort](c, sort, queue.Config[order]{Batches: true})
 			q := source.(queue.Queue[order])
 			publishOrders(t, c, q, "a1")
-			must(t, q.Batch("empty").Seal(t.Context()))
+			must.Do(q.Batch("empty").Seal(t.Context()))
 
 			msg := next(t, subscribe(t, config{Client: c, Strict: true}, q.Batches().Topic()))
 			status, err := q.Batches().Codec().Unmarshal(msg.Payload)
@@ -192,7 +193,7 @@ func TestEndedBatchesAreATopicOfTheirOwn(t *testing.T) {
 				t.Fatalf("%s: got %q, %v", q.Batches().Topic(), msg.Payload, err)
 			}
 			awaitCounts(t, q.Batches(), queue.Stats{})
-			must(t, hasCounts(t.Context(), q, queue.Stats{Ready: 1}))
+			must.Do(hasCounts(t.Context(), q, queue.Stats{Ready: 1}))
 		}
 	})
 }

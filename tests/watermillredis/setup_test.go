@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -35,17 +36,10 @@ func TestMain(m *testing.M) {
 	)
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func closing[T io.Closer](tb testing.TB, c T, err error) T {
 	tb.Helper()
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, c.Close()) })
+	must.Do(err)
+	tb.Cleanup(func() { must.Do(c.Close()) })
 	return c
 }
 
@@ -72,7 +66,7 @@ func newSubscriber(tb testing.TB, config watermillredis.SubscriberConfig) *water
 
 func subscribe(tb testing.TB, config watermillredis.SubscriberConfig, topic string) <-chan *message.Message {
 	messages, err := newSubscriber(tb, config).Subscribe(tb.Context(), topic)
-	must(tb, err)
+	must.Do(err)
 	return messages
 }
 
@@ -83,7 +77,7 @@ func newQueue[V any](c *runtime.Client, name string, config queue.Config[V]) que
 
 func encoded[V any](tb testing.TB, to watermillredis.Source[V], uuid string, value V) *message.Message {
 	payload, err := to.Codec().Marshal(value)
-	must(tb, err)
+	must.Do(err)
 	return message.NewMessage(uuid, payload)
 }
 
@@ -93,7 +87,7 @@ func offer(tb testing.TB, q queue.Queue[int], n int) {
 		values[i] = i
 	}
 	_, err := q.OfferAll(tb.Context(), values)
-	must(tb, err)
+	must.Do(err)
 }
 
 // next returns what comes next on a channel, or the zero value once it is closed.
@@ -112,7 +106,7 @@ func take[V any](tb testing.TB, q queue.Queue[V]) *queue.Delivery[V] {
 	ctx, cancel := context.WithTimeout(tb.Context(), patience)
 	defer cancel()
 	d, err := q.Take(ctx)
-	must(tb, err)
+	must.Do(err)
 	return d
 }
 
@@ -131,7 +125,7 @@ func awaitCounts[V any](tb testing.TB, q queue.Queue[V], want queue.Stats) {
 
 func deadLetters[V any](tb testing.TB, q queue.Queue[V]) (letters []queue.DeadLetter[V]) {
 	for letter, err := range q.DeadLetters(tb.Context()) {
-		must(tb, err)
+		must.Do(err)
 		letters = append(letters, letter)
 	}
 	return letters
@@ -139,7 +133,7 @@ func deadLetters[V any](tb testing.TB, q queue.Queue[V]) (letters []queue.DeadLe
 
 func newRouter(tb testing.TB) *message.Router {
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: patience}, nil)
-	must(tb, err)
+	must.Do(err)
 	return router
 }
 
@@ -147,8 +141,8 @@ func start(tb testing.TB, router *message.Router) {
 	ended := make(chan error, 1)
 	go func() { ended <- router.Run(context.Background()) }()
 	tb.Cleanup(func() {
-		must(tb, router.Close())
-		must(tb, next(tb, ended))
+		must.Do(router.Close())
+		must.Do(next(tb, ended))
 	})
 	next(tb, router.Running())
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/redistest"
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
@@ -51,16 +52,16 @@ func TestClosingARouterWithRunningHandlers(t *testing.T) {
 			return errors.New("the idle handler has not closed the shared publisher")
 		})
 		proceed()
-		must(t, next(t, closed))
+		must.Do(next(t, closed))
 
 		awaitCounts(t, in, queue.Stats{Ready: 9})
-		must(t, hasCounts(t.Context(), out, queue.Stats{Ready: 6}))
+		must.Do(hasCounts(t.Context(), out, queue.Stats{Ready: 6}))
 		for _, want := range []int{0, 1, 2, 3, 10} {
 			if d := take(t, in); d.Value != want || d.Attempt != 1 {
 				t.Errorf("got %d on attempt %d, want %d on the first", d.Value, d.Attempt, want)
 			}
 		}
-		must(t, errors.Join(router.Close(), sub.Close(), pub.Close()))
+		must.Do(errors.Join(router.Close(), sub.Close(), pub.Close()))
 	})
 }
 
@@ -71,7 +72,7 @@ func TestCancellingGivesBackWhatIsUndeliveredAtOnce(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		messages, err := newSubscriber(t, config{Client: c, Concurrency: 3, CloseTimeout: never}).Subscribe(ctx, q.Topic())
-		must(t, err)
+		must.Do(err)
 		msg := next(t, messages)
 		awaitCounts(t, q, queue.Stats{Leased: 3})
 
@@ -91,11 +92,11 @@ func TestCloseTimeoutLeavesTheRestToTheirLeases(t *testing.T) {
 		offer(t, q, 2)
 		sub := newSubscriber(t, config{Client: c, Concurrency: 2, CloseTimeout: 50 * time.Millisecond})
 		messages, err := sub.Subscribe(t.Context(), q.Topic())
-		must(t, err)
+		must.Do(err)
 		ignored := next(t, messages)
 		next(t, messages).Nack() // before the Close, so it counts
 
-		must(t, sub.Close())
+		must.Do(sub.Close())
 		if cause := context.Cause(ignored.Context()); !errors.Is(cause, watermillredis.ErrClosed) {
 			t.Errorf("the context's cause is %v", cause)
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rgen/rgen/gen"
+	"github.com/rgen/rgen/internal/must"
 	"github.com/rgen/rgen/internal/tool/output"
 	"github.com/rgen/rgen/schema"
 )
@@ -24,23 +25,7 @@ func read(tb testing.TB, path string) string {
 	return string(data)
 }
 
-func parse(tb testing.TB, text string) *schema.Schema {
-	tb.Helper()
-	s, err := schema.Parse("rgen.yaml", []byte(text))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return s
-}
-
-func render(tb testing.TB, text, pkg string) string {
-	tb.Helper()
-	source, err := gen.Render(parse(tb, text), pkg)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return string(source)
-}
+func parse(text string) *schema.Schema { return must.Get(schema.Parse("rgen.yaml", []byte(text))) }
 
 func write(tb testing.TB, path, content string) {
 	tb.Helper()
@@ -58,7 +43,7 @@ func generate(s *schema.Schema, path string) error {
 }
 
 func TestDamagedOutputIsReplaced(t *testing.T) {
-	want := render(t, smallSchema, "store")
+	want := string(must.Get(gen.Render(parse(smallSchema), "store")))
 	for name, old := range map[string]string{
 		"empty":             "",
 		"cut in the header": want[:10],
@@ -71,7 +56,7 @@ func TestDamagedOutputIsReplaced(t *testing.T) {
 		path := filepath.Join(dir, output.DefaultFile)
 		write(t, path, old)
 		write(t, filepath.Join(dir, "broken.go"), "package store\n\nfunc f( { Gone")
-		if err := generate(parse(t, smallSchema), path); err != nil || read(t, path) != want {
+		if err := generate(parse(smallSchema), path); err != nil || read(t, path) != want {
 			t.Errorf("%s: not replaced: %v", name, err)
 		}
 		if files, err := os.ReadDir(dir); err != nil || len(files) != 2 {
@@ -88,7 +73,7 @@ func TestForeignFileIsNeverOverwritten(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), output.DefaultFile)
 		write(t, path, old)
-		err := generate(parse(t, smallSchema), path)
+		err := generate(parse(smallSchema), path)
 		if err == nil || !strings.Contains(err.Error(), "lacks rgen's header") || read(t, path) != old {
 			t.Errorf("%s: got %v, and the file holds %q", name, err, read(t, path))
 		}
@@ -99,7 +84,7 @@ func TestWriteKeepsLinkAndMode(t *testing.T) {
 	dir := t.TempDir()
 	target, link := filepath.Join(dir, "real", "out.go"), filepath.Join(dir, output.DefaultFile)
 	write(t, target, "")
-	if err := errors.Join(os.Chmod(target, 0o600), os.Symlink(target, link), generate(parse(t, smallSchema), link)); err != nil {
+	if err := errors.Join(os.Chmod(target, 0o600), os.Symlink(target, link), generate(parse(smallSchema), link)); err != nil {
 		t.Fatal(err)
 	}
 	if info, err := os.Stat(target); err != nil || info.Mode().Perm() != 0o600 || info.Size() == 0 {
@@ -109,15 +94,15 @@ func TestWriteKeepsLinkAndMode(t *testing.T) {
 
 func TestWindowsLineEndsAreNotStale(t *testing.T) {
 	path := filepath.Join(t.TempDir(), output.DefaultFile)
-	write(t, path, strings.ReplaceAll(render(t, smallSchema, "store"), "\n", "\r\n"))
-	if out, err := output.Prepare(parse(t, smallSchema), path); err != nil || out.Stale() {
+	write(t, path, strings.ReplaceAll(string(must.Get(gen.Render(parse(smallSchema), "store"))), "\n", "\r\n"))
+	if out, err := output.Prepare(parse(smallSchema), path); err != nil || out.Stale() {
 		t.Errorf("the file counts as stale (%v)", err)
 	}
 }
 
 func TestOutputIsTheSameFromAnyDirectory(t *testing.T) {
 	text := read(t, "../../../gen/testdata/shop/rgen.yaml")
-	want := render(t, text, "shop")
+	want := string(must.Get(gen.Render(parse(text), "shop")))
 	root := t.TempDir()
 	for i := range 50 {
 		dir := filepath.Join(root, fmt.Sprint("copy ", i))
