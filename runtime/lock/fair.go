@@ -15,6 +15,7 @@ import (
 
 var (
 	acquireOp    = script.Load(lua, "lock_acquire", script.Writes).Granting().Unguarded()
+	queueOp      = script.Load(lua, "lock_queue", script.Writes).Granting().Unguarded()
 	renewPlaceOp = script.Load(lua, "lock_renew_place", script.Idempotent)
 	renewOp      = script.Load(lua, "lock_renew", script.Idempotent)
 	releaseOp    = script.Load(lua, "lock_release", script.WritesWhenFull).Unguarded()
@@ -86,7 +87,7 @@ func (f *fairLock) acquire(ctx, values context.Context, r *request) (*Lease, err
 			return nil, err
 		}
 		t.sent = time.Now()
-		reply, err := f.obj.Send(ctx, call)
+		reply, err := t.inbox.request(ctx, t, call)
 		if err == nil {
 			err = f.await(ctx, r, t, reply)
 		} else if seenBusy {
@@ -135,7 +136,7 @@ func (f *fairLock) newAttempt(ctx context.Context, r *request, queue bool) (*tic
 	t.granted, _ = r.term(f.config.Lease)
 	weight := r.permits * f.weight
 	window := time.Duration(0)
-	if queue && outer == nil {
+	if t.mayWait = queue && outer == nil; t.mayWait {
 		window = f.window()
 	}
 	args := []any{millisArg(t.granted), t.inbox.terms(weight, f.capacity-weight), millisArg(window), t.idArg[0]}
@@ -161,9 +162,10 @@ func (f *fairLock) await(ctx context.Context, r *request, t *ticket, reply strin
 	if t.token = max(script.Int(reply), 0); t.token > 0 {
 		return nil
 	}
+	t.waited = true
 	var failure error
-	window := f.window()
-	err := f.obj.Client.Await(ctx, core.Wait{Signal: t.inbox.wakeup(t)}, func() (bool, time.Duration, error) {
+	window, wakeup := f.window(), t.inbox.joinLine(t)
+	err := f.obj.Client.Await(ctx, core.Wait{Signal: wakeup}, func() (bool, time.Duration, error) {
 		if t.queued {
 			if reply, failure = f.lookAgain(ctx, r, t); failure != nil || t.token > 0 {
 				return true, 0, nil
@@ -178,7 +180,7 @@ func (f *fairLock) await(ctx context.Context, r *request, t *ticket, reply strin
 		if !left {
 			failure = errTimedOut
 		} else if t.inbox.needsSlot(t) {
-			t.inbox.listenInSlot(t)
+			t.inbox.listenInSlot(t, wakeup)
 		}
 		return !left, sleep, nil
 	})
@@ -188,8 +190,9 @@ func (f *fairLock) await(ctx context.Context, r *request, t *ticket, reply strin
 // lookAgain gives a waiting ticket its token if it has been admitted, and else renews its place.
 func (f *fairLock) lookAgain(ctx context.Context, r *request, t *ticket) (reply string, err error) {
 	// A place that was handed the lock is a hold as it stands, unless that needs confirming.
-	token, window := t.inbox.grant(t), f.window()
-	if token > 0 && r.fixed == 0 && !f.obj.Client.Sender().Replicated(f.obj.Key) && time.Since(t.sent) < window/2 {
+	token, confirmed := t.inbox.grant(t)
+	window := f.window()
+	if token > 0 && r.fixed == 0 && (confirmed || !f.obj.Client.Sender().Replicated(f.obj.Key)) && time.Since(t.sent) < window/2 {
 		t.token, t.granted = token, window
 		return "", nil
 	}

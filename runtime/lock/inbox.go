@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rgen/rgen/internal/engine/core"
 	"github.com/rgen/rgen/internal/engine/notify"
@@ -22,7 +23,9 @@ type inbox struct {
 	client     *core.Client
 	listen     sync.Once
 	process    string // pid and host
+	clientID   any    // ready to send
 	mutexTerms any    // the commonest terms, ready to send
+	gatherFor  time.Duration
 
 	heard   atomic.Bool // a message has come on the client's channel
 	doubted atomic.Bool // there are signs that none can
@@ -30,7 +33,7 @@ type inbox struct {
 	mu      sync.Mutex
 	tickets map[string]*ticket
 	hot     hotLocks
-	inSlot  map[string]map[*ticket]struct{} // the waiters that listen in a lock's slot, by its key
+	lines   map[string]*line // by the lock's key
 }
 
 // pidAndHost returns the pid and the host.
@@ -43,8 +46,8 @@ func inboxOf(c *core.Client) *inbox {
 	in := core.Attach(c, func() *inbox {
 		process := pidAndHost()
 		return &inbox{
-			client: c, process: process, mutexTerms: "1 0 " + process,
-			tickets: map[string]*ticket{}, inSlot: map[string]map[*ticket]struct{}{},
+			client: c, clientID: c.ID(), process: process, mutexTerms: "1 0 " + process, gatherFor: gatherFor,
+			tickets: map[string]*ticket{}, lines: map[string]*line{},
 		}
 	})
 	in.listen.Do(func() { c.Hub().Listen(keyspace.Inbox(c.Settings().Prefix, c.ID()), in) })
@@ -67,16 +70,10 @@ func (in *inbox) add(t *ticket) {
 
 func (in *inbox) remove(t *ticket) {
 	in.mu.Lock()
-	defer in.mu.Unlock()
 	delete(in.tickets, t.id)
-	in.leaveSlot(t)
-}
-
-// wakeup returns what a waiting ticket sleeps on.
-func (in *inbox) wakeup(t *ticket) notify.Signal {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return t.signal()
+	due := in.leaveLine(t)
+	in.mu.Unlock()
+	in.send(due)
 }
 
 // signal makes the ticket's wakeup on first need, which most never have. The caller holds inbox.mu.
@@ -87,20 +84,20 @@ func (t *ticket) signal() notify.Signal {
 	return t.wakeup
 }
 
-// grant returns the token that a ticket was handed, or 0.
-func (in *inbox) grant(t *ticket) int64 {
+// grant returns the token that a ticket was handed, or 0, and whether replicas are known to have that hand-off.
+func (in *inbox) grant(t *ticket) (token int64, confirmed bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return t.handed
+	return t.handed, t.confirmed
 }
 
 // started notes that a ticket has become a hold, which an eviction can end.
 func (in *inbox) started(t *ticket) {
 	in.mu.Lock()
 	t.started, t.wakeup = true, nil
-	in.leaveSlot(t)
-	evicted := t.evicted
+	due, evicted := in.leaveLine(t), t.evicted
 	in.mu.Unlock()
+	in.send(due)
 	if evicted {
 		t.hold.lease.Lose(errForced)
 	}
@@ -109,19 +106,20 @@ func (in *inbox) started(t *ticket) {
 // Message takes what comes on the client's channel.
 func (in *inbox) Message(payload string) {
 	in.heard.Store(true)
-	in.deliver(payload)
+	in.deliver(payload, false)
 }
 
-// deliver takes "TICKET TOKEN", where token 0 is an eviction.
-func (in *inbox) deliver(payload string) {
+// deliver takes "TICKET TOKEN", where token 0 is an eviction. Confirmed says that it came in a reply,
+// which follows the wait for replicas. A reply may be older than an eviction that has been heard of.
+func (in *inbox) deliver(payload string, confirmed bool) {
 	id, text, _ := strings.Cut(payload, " ")
 	in.mu.Lock()
 	t := in.tickets[id]
-	if t == nil {
+	if t == nil || t.evicted {
 		in.mu.Unlock()
 		return
 	}
-	t.handed = script.Int(text)
+	t.handed, t.confirmed = script.Int(text), confirmed
 	in.hot.note(t.hold.obj.Key)
 	t.evicted = text == "0"
 	t.signal().Notify()

@@ -17,14 +17,16 @@ type slotListener struct {
 	key   string
 }
 
-func (l slotListener) Message(payload string) { l.inbox.deliver(payload) }
+func (l slotListener) Message(payload string) { l.inbox.deliver(payload, false) }
 
 // Subscribed makes the lock's waiters ask again, since a hand-off may have been missed.
 func (l slotListener) Subscribed() {
 	l.inbox.mu.Lock()
 	defer l.inbox.mu.Unlock()
-	for t := range l.inbox.inSlot[l.key] {
-		t.signal().Notify()
+	if line := l.inbox.lines[l.key]; line != nil {
+		for t := range line.waiters {
+			t.signal().Notify()
+		}
 	}
 }
 
@@ -65,7 +67,7 @@ func (in *inbox) needsSlot(t *ticket) bool {
 }
 
 // listenInSlot has a waiter listen in its lock's slot for a while.
-func (in *inbox) listenInSlot(t *ticket) {
+func (in *inbox) listenInSlot(t *ticket, wakeup notify.Signal) {
 	hub, key := in.client.Hub(), t.hold.obj.Key
 	channel := keyspace.SlotInbox(key, in.client.ID())
 	if shard := hub.Shard(channel); shard != nil {
@@ -73,24 +75,7 @@ func (in *inbox) listenInSlot(t *ticket) {
 	} else if hub.Sharded() {
 		return // the slot has no primary for now
 	}
-
-	in.mu.Lock()
-	if in.inSlot[key] == nil {
-		in.inSlot[key] = map[*ticket]struct{}{}
-	}
-	in.inSlot[key][t] = struct{}{}
-	wakeup := t.signal()
-	in.mu.Unlock()
 	if since := hub.Keep(channel, slotListener{in, key}); since.After(t.sent) {
 		wakeup.Notify()
-	}
-}
-
-// leaveSlot undoes listenInSlot. The caller holds mu.
-func (in *inbox) leaveSlot(t *ticket) {
-	if waiters := in.inSlot[t.hold.obj.Key]; waiters != nil {
-		if delete(waiters, t); len(waiters) == 0 {
-			delete(in.inSlot, t.hold.obj.Key)
-		}
 	}
 }

@@ -48,13 +48,17 @@ type ticket struct {
 
 	sent    time.Time     // when the last confirmed request was sent
 	granted time.Duration // for how long from then Redis keeps the hold
+	mayWait bool          // it asks for a place if the lock is taken
+	waited  bool          // it has had a place
 	queued  bool          // Redis is known to have the ticket
 
 	// Guarded by inbox.mu:
-	wakeup  notify.Signal
-	handed  int64 // the token of a hand-off
-	started bool
-	evicted bool
+	line      *line // while it waits
+	wakeup    notify.Signal
+	handed    int64 // the token of a hand-off
+	confirmed bool  // replicas have that hand-off
+	started   bool
+	evicted   bool
 }
 
 func newTicket(f *fairLock) *ticket {
@@ -87,7 +91,7 @@ func (t *ticket) renewPlace(ctx context.Context, window time.Duration) (reply st
 	if reply, err = t.hold.obj.Send(ctx, script.Run(step).Urgent().Undo(ignore)); err != nil {
 		return "", interrupted(err, time.Since(t.sent))
 	}
-	if script.Int(reply) > 0 && t.inbox.grant(t) == 0 {
+	if told, _ := t.inbox.grant(t); script.Int(reply) > 0 && told == 0 {
 		t.inbox.doubt() // no message has told of this hand-off
 	}
 	return reply, nil
@@ -125,7 +129,15 @@ func (t *ticket) releaseCall() *script.Call {
 }
 
 func (t *ticket) release(ctx context.Context) error {
-	_, err := t.hold.obj.SendDetached(ctx, t.releaseCall())
+	t.inbox.remove(t)
+	step := t.step(releaseOp)
+	if t.waited {
+		step.Args = []any{t.idArg[0], t.inbox.clientID}
+	}
+	handOff, err := t.hold.obj.SendDetached(ctx, script.Run(step))
+	if err == nil && handOff != "" {
+		t.inbox.deliver(handOff, true)
+	}
 	return err
 }
 

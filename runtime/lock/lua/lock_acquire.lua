@@ -6,7 +6,7 @@
 local now, stamp = import('clock')
 
 return function(keys, lease, terms, window, ticket, outer)
-  local key, holders, waiters, counter = unpack(keys)
+  local key, holders, waiters, counter = keys[1], keys[2], keys[3], keys[4]
   if not outer and redis.call('EXISTS', key) == 0 then
     local token = stamp()
     if counter then
@@ -18,12 +18,11 @@ return function(keys, lease, terms, window, ticket, outer)
     return token
   end
 
-  local int = import('int')
-  local read_state, save_state, place_entry, wait_reply = import('state')
-  local lock = read_state(key, holders, waiters, counter)
-  local limit, up_to_date = tonumber(string.match(terms, '^%d+ (%d+)')), true
-  -- Live holders that leave no room are all that a newcomer needs to know.
-  if outer or lock.used <= limit or lock.first_expiry <= now() or lock.first_expiry == math.huge then
+  local read_state, save_state, wait_reply = import('state')
+  local is_taken, enqueue = import('places')
+  local lock, up_to_date = read_state(key, holders, waiters, counter), true
+  if outer or not is_taken(lock, terms) then
+    local int = import('int')
     local catch_up, add_holder, admit, admit_waiters, finish = import('admission')
     catch_up(lock)
     up_to_date = admit_waiters(lock)
@@ -36,7 +35,7 @@ return function(keys, lease, terms, window, ticket, outer)
         token = int(outer_token)
         add_holder(lock, ticket, token, now(), terms, now() + lease)
       end
-    elseif not lock.first_waiter and lock.used <= limit then
+    elseif not lock.first_waiter and lock.used <= tonumber(string.match(terms, '^%d+ (%d+)')) then
       token = admit(lock, ticket, terms, now() + lease)
     end
     finish(lock)
@@ -50,8 +49,6 @@ return function(keys, lease, terms, window, ticket, outer)
     return false, up_to_date and 'busy' or 'again'
   end
 
-  lock.arrivals = int(lock.arrivals + 1)
-  redis.call('ZADD', waiters, lock.arrivals, ticket)
-  save_state(lock, ticket, place_entry(lock, terms, window))
+  save_state(lock, enqueue(lock, terms, window, ticket))
   return wait_reply(lock, up_to_date)
 end

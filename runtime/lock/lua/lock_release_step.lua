@@ -4,8 +4,8 @@
 local plan_hand_off = import('hand_off')
 
 return function(keys, ticket)
-  local key, holders, waiters, counter = unpack(keys)
-  local hand_off = plan_hand_off(key, holders, waiters, ticket) -- which has read the waiters in any case
+  local key, holders, waiters, counter = keys[1], keys[2], keys[3], keys[4]
+  local _, hand_off = plan_hand_off(key, holders, waiters, ticket) -- which has read the waiters in any case
   if hand_off and not counter then
     return nil, hand_off
   end
