@@ -92,6 +92,17 @@ func TestClusterReplicaAnswersNoRead(t *testing.T) {
 	}
 }
 
+// A survey in the middle of a switchover sees just such a primary.
+func TestReadFromAClusterHasAWitnessThoughNoReplicaWasSeen(t *testing.T) {
+	parallel(t)
+	defer report(t)
+	c := newSite(t, redistest.StartCluster(t, redistest.Unreplicated(1)), longLease).connect()
+	check(c.Counter.Set(ctx, 1))
+	witnesses := c.proxy.Count(redistest.Named("del"))
+	must(c.Counter.Get(ctx))
+	equal(t, "witnesses", witnesses(), 1)
+}
+
 func TestCallsToALoneServerSendNothingExtra(t *testing.T) {
 	parallel(t)
 	defer report(t)

@@ -132,7 +132,8 @@ func (s *Sender) admissible(n *node, frames []*frame) (ready, retry []*frame) {
 
 // compose builds the frames' requests, and returns the WAIT that follows them, if any. With no replica it adds nothing.
 func (s *Sender) compose(n *node, frames []*frame) (w wait) {
-	replicas, doubt := s.awaited(n), n.company.Load() != alone
+	// In the middle of a switchover, a primary of a Cluster has no replica for a moment before it becomes one.
+	replicas, doubt := s.awaited(n), n.company.Load() != alone || s.cluster != nil
 	var last witness
 	for _, f := range frames {
 		f.prepare(s)
