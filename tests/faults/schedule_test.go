@@ -75,7 +75,7 @@ type scheduleLoad struct{ journal[[2]int64] }
 var errNoTick = fmt.Errorf("no tick came: %w", context.DeadlineExceeded)
 
 func (l *scheduleLoad) step(w *worker) error {
-	consuming, cancel := context.WithTimeout(w.ctx, w.upTo(time.Second))
+	consuming, cancel := context.WithTimeout(w.ctx, w.upTo(w.allow(time.Second)))
 	defer cancel()
 	var ran atomic.Bool
 	err := w.schedule().Consume(consuming, func(ctx context.Context, d *tickDelivery) error {

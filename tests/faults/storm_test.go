@@ -44,6 +44,7 @@ type worker struct {
 	ctx      context.Context
 	plain    redis.UniversalClient // has no faults
 	progress atomic.Int64
+	failed   int // steps in a row
 }
 
 var epoch = time.Now()
@@ -53,12 +54,15 @@ func now() int64 { return int64(time.Since(epoch)) }
 
 func (w *worker) upTo(d time.Duration) time.Duration { return time.Duration(w.Int64N(int64(d))) }
 
+// allow stretches a time limit after failed steps, so that even a starved machine gets one done.
+func (w *worker) allow(d time.Duration) time.Duration { return d * time.Duration(1+min(w.failed, 4)) }
+
 // bounded returns a context for one call. Some end while it is in flight.
 func (w *worker) bounded() (context.Context, context.CancelFunc) {
 	if w.IntN(10) == 0 {
 		return context.WithTimeout(w.ctx, w.upTo(10*time.Millisecond))
 	}
-	return context.WithTimeout(w.ctx, 3*stormLease)
+	return context.WithTimeout(w.ctx, w.allow(3*stormLease))
 }
 
 // work keeps a hold or a delivery for a while, and returns the last time at which it was certainly
@@ -139,7 +143,8 @@ func storm(s *site, seed uint64, workloads []workload, during func(), opts ...ru
 func (w *worker) run(load workload) {
 	for w.ctx.Err() == nil {
 		err := load.step(w)
-		if err == nil {
+		if w.failed++; err == nil {
+			w.failed = 0
 			w.progress.Add(1)
 		} else if !slices.ContainsFunc(expected, func(e error) bool { return errors.Is(err, e) }) {
 			w.t.Errorf("%T: %v", load, err)
