@@ -12,7 +12,7 @@ local status = import('status')
 local withdraw = import('withdraw')
 
 return function(keys, ...)
-  local q, items = open_queue(keys, 'wide'), { ... }
+  local q, items, unfiled = open_queue(keys, 'wide'), { ... }, {}
   check_wide(q)
   redis.call('PERSIST', q.messages) -- a write that a full server allows, so it allows the rest
   for i = 1, #items, 3 do
@@ -28,12 +28,19 @@ return function(keys, ...)
         record = head .. labels .. string.sub(record, 25 + #old)
         redis.call('HSET', q.messages, id, record)
         local m = read_record(id, record)
-        if was and was.line ~= m.line then
-          release_key(q, was)
+        if was then
+          if was.line ~= m.line then
+            release_key(q, was)
+          end
+          file_due(q, { m })
+        else
+          unfiled[#unfiled + 1] = m
         end
-        file_due(q, { m })
       end
     end
     spend(16, #(record or ''))
+  end
+  if unfiled[1] then
+    file_due(q, unfiled)
   end
 end

@@ -13,9 +13,11 @@ local function acknowledge(keys, settings, ticket, ids, results)
   check_wide(q)
 
   local held, states, failed, details = ids, found, {}, results
-  local plain = '1 ' .. ticket -- the state of most messages
+  local plain = '1 ' .. ticket -- the state of most messages, before any labels
+  local labelled, find = q.wide and plain .. '#', string.find
   for i = 1, #ids do
-    if found[i] ~= plain or planned[ids[i]] ~= nil then
+    local state = found[i]
+    if not (state == plain or labelled and state and find(state, labelled, 1, true) == 1) or planned[ids[i]] ~= nil then
       local sort_acks = import('sort_acks')
       held, states, failed, details = sort_acks(q, ticket, ids, found, results)
       break

@@ -8,18 +8,19 @@ local function end_leases(q, ids, states)
       wake(q)
     end
 
-    local turns, active = {}, {}
+    local n, find, match = 0, string.find, string.match
     for i = 1, #ids do
-      local mask, line, tenant, key = string.match(states[i], '^[^ ]* [^#]*#([1-7])(([^,]*),([^,]?)[^,]*)')
-      if mask then
-        local n = #turns + 1
-        turns[n], active[n] = mask .. tenant, 'a' .. mask .. tenant .. ',' .. ids[i]
-        lines[#lines + 1] = key ~= '' and line or nil
+      local state = states[i]
+      local labels = find(state, ' ', 1, true) and find(state, '#', 1, true) -- only a leased message has a space
+      local line = labels and match(state, '^[1-7]([^,]*,[^,]+)', labels + 1)
+      if line then
+        n = n + 1
+        lines[n] = line
       end
     end
-    if active[1] and redis.call('ZREM', q.lines, unpack(active)) > 0 then
-      local unpark = import('turns')
-      unpark(q, turns)
+    if redis.call('ZRANGEBYLEX', q.lines, '[a', '(b', 'LIMIT', '0', '1')[1] then
+      local end_active = import('active')
+      end_active(q, ids, states)
     end
   end
   redis.call('ZREM', q.leased, unpack(ids))

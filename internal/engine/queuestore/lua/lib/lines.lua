@@ -1,3 +1,4 @@
+local now = import('clock')
 local ready_member, read_ready, waiting_member, range_of = import('members')
 local join_turns = import('turns')
 local pass_keys = import('pass_keys')
@@ -26,24 +27,28 @@ local function file_due(q, list, in_order, next_milli)
     lines[i] = m.line or ''
   end
   local stored, decided = redis.call('HMGET', q.holders, unpack(lines)), {} -- the keys that change hands here
-  local members, held, turns, free, ahead = {}, {}, {}, {}, {}
-  for i, m in ipairs(list) do
+  local members, held, turns, free, ahead, readied = {}, {}, {}, {}, {}, 0
+  for i = 1, #list do
+    local m = list[i]
     local line, ready = m.line, not m.line
-    if next_milli and line and (stored[i] or not in_order) and ahead[line] ~= 0 then
+    local holder, position
+    if stored[i] then
+      holder, position = read_ready(stored[i])
+    end
+    if next_milli and line and (holder or not in_order) and ahead[line] ~= 0 then
       local later = redis.call('ZREVRANGEBYLEX', q.lines, '(w' .. line .. '-', '[w' .. line .. ',' .. next_milli, 'LIMIT', '0', '8')
-      local holder_due = stored[i] and tonumber(string.sub(select(2, read_ready(stored[i])), 1, 12), 16) or 0
+      local holder_due = holder and tonumber(string.sub(position, 1, 12), 16) or 0
       ahead[line] = 0
-      if later[1] or holder_due >= tonumber(next_milli, 16) then
+      if later[1] or holder_due > now() then
         local keep_behind = import('set_back')
         ahead[line], m = keep_behind(q, m, later, holder_due)
       end
     end
     local undecided = line and not decided[line]
-    if undecided and stored[i] then
-      local id, position = read_ready(stored[i])
-      ready = id == m.id
+    if undecided and holder then
+      ready = holder == m.id
       -- A message that got its labels late can be older than the holder.
-      if not ready and m.position < position and displace(q, line, stored[i], id, position) then
+      if not ready and m.position < position and displace(q, line, stored[i], holder, position) then
         decided[line], free[#free + 1] = true, line
       end
     elseif undecided then
@@ -51,10 +56,15 @@ local function file_due(q, list, in_order, next_milli)
     end
 
     local member = ready and ready_member(m) or waiting_member(m)
-    members[2 * i - 1], members[2 * i], turns[#turns + 1] = '0', member, ready and m.turn or nil
+    members[2 * i - 1] = '0'
+    members[2 * i] = member
+    if ready then
+      readied = readied + 1
+      turns[readied] = m.turn
+    end
     if ready and line then
-      local n = #held
-      held[n + 1], held[n + 2] = line, member
+      held[#held + 1] = line
+      held[#held + 1] = member
     end
   end
 

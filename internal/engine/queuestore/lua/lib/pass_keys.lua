@@ -4,29 +4,35 @@ local join_turns = import('turns')
 -- Gives each of some keys to the first message in its line, if that is due. Otherwise the key is free.
 -- Every acknowledgement runs this, so it writes once for all, and spells the members of lib/members.lua itself.
 local function pass_keys(q, lines)
-  local free, waiting, holders, ready, turns = {}, {}, {}, {}, {}
-  local any_pending = redis.call('EXISTS', q.pending) == 1
-  for _, line in ipairs(lines) do
-    local member = redis.call('ZRANGEBYLEX', q.lines, '[w' .. line .. ',', '(w' .. line .. '-', 'LIMIT', '0', '1')[1]
+  local free, waiting, holders, ready, turns, n = {}, {}, {}, {}, {}, 0
+  local call, match = redis.call, string.match
+  local any_pending = call('EXISTS', q.pending) == 1
+  for i = 1, #lines do
+    local line = lines[i]
+    local member = call('ZRANGEBYLEX', q.lines, '[w' .. line .. ',', '(w' .. line .. '-', 'LIMIT', '0', '1')[1]
     local passed = false
     if member then
-      local tenant, due, sequence, mask, priority, id = string.match(member, '^w([^,]*),[^,]*,(............)(............)(.)([^,]*),(.*)')
+      local due, sequence, mask, priority, id = match(member, '^(............)(............)(.)([^,]*),(.*)', #line + 3)
       passed = tonumber(due, 16) <= now()
       if any_pending or not passed then
-        local pending = sequence .. (redis.call('HSTRLEN', q.messages, id) > 4096 and 'L' or 's') .. id
+        local pending = sequence .. (call('HSTRLEN', q.messages, id) > 4096 and 'L' or 's') .. id
         if passed then
-          redis.call('ZREM', q.pending, pending)
+          call('ZREM', q.pending, pending)
         else -- it is pending, unless the clock has been set back since it was due
-          passed = not redis.call('ZSCORE', q.pending, pending)
+          passed = not call('ZSCORE', q.pending, pending)
         end
       end
       if passed then
-        local n, holder = #waiting + 1, 'r' .. mask .. tenant .. ',' .. priority .. due .. sequence .. ',' .. id
-        waiting[n], turns[n] = member, mask .. tenant
-        holders[2 * n - 1], holders[2 * n], ready[2 * n - 1], ready[2 * n] = line, holder, '0', holder
+        local turn = mask .. match(line, '^[^,]*')
+        local holder = 'r' .. turn .. ',' .. priority .. due .. sequence .. ',' .. id
+        n = n + 1
+        waiting[n], turns[n], holders[2 * n - 1], ready[2 * n - 1] = member, turn, line, '0'
+        holders[2 * n], ready[2 * n] = holder, holder
       end
     end
-    free[#free + 1] = not passed and line or nil
+    if not passed then
+      free[i - n] = line
+    end
   end
   if free[1] then
     redis.call('HDEL', q.holders, unpack(free))

@@ -1,10 +1,10 @@
 local now = import('clock')
 local int = import('int')
-local spend, exhausted = import('budget')
+local spend = import('budget')
 local add = import('claimed')
 local pending_member = import('record')
 local read_record, read_ready, range_of = import('members')
-local parked, last_place = import('turns')
+local parked, to_the_back = import('turns')
 
 -- Returns how many more messages a tenant may start, and its score once it has started that many.
 local function tenant_room(q, turn, limits)
@@ -22,21 +22,22 @@ local function tenant_room(q, turn, limits)
   return room, score
 end
 
--- Returns a tenant's first ready member that has not been passed over, reading `size` at a time.
+-- Returns a tenant's first ready member that has not been passed over. `size` is how many to read at a time, as text.
 local function next_ready(q, tenant, size)
-  local page = tenant.page
-  if not page or tenant.at > #page and #page == size then
-    local from, to = range_of('r' .. tenant.turn)
-    page = redis.call('ZRANGEBYLEX', q.lines, page and '(' .. page[#page] or from, to, 'LIMIT', '0', int(size))
-    tenant.page, tenant.at = page, 1
+  local page, turn = tenant.page, tenant.turn
+  if page and (page[tenant.at] or #page < size + 0) then
+    return page[tenant.at]
   end
-  return page[tenant.at]
+  page = redis.call('ZRANGEBYLEX', q.lines, page and '(' .. page[#page] or '[r' .. turn .. ',', '(r' .. turn .. '-', 'LIMIT', '0', size)
+  tenant.page, tenant.at = page, 1
+  return page[1]
 end
 
 -- Returns up to `most` tenants, in the order of their turns. Those whose rates allow them again join at the back.
 local function rotation(q, most)
-  for _, turn in ipairs(redis.call('ZRANGEBYSCORE', q.turns, '0', int(now()), 'LIMIT', '0', '256')) do
-    redis.call('ZADD', q.turns, last_place(q), turn)
+  local allowed = redis.call('ZRANGEBYSCORE', q.turns, '0', int(now()), 'LIMIT', '0', '256')
+  if allowed[1] then
+    to_the_back(q, allowed, 'XX')
   end
   local tenants = redis.call('ZRANGEBYSCORE', q.turns, '-inf', '(0', 'LIMIT', '0', int(most))
   if #tenants >= 16 then
@@ -46,7 +47,7 @@ local function rotation(q, most)
     redis.call('ZREM', q.turns, long)
   end
   for i, turn in ipairs(tenants) do
-    tenants[i] = { turn = turn, started = 0, room = false, held = false, place = false, page = false, at = 1 }
+    tenants[i] = { turn = turn, started = 0, room = false, held = false, page = false, at = 1 }
   end
   return tenants
 end
@@ -67,26 +68,31 @@ local function key_allows(q, id, record, limits, charges)
   return allowed > 0
 end
 
--- Gives the tenants that a claim has looked at their new scores, and charges their rates.
-local function end_turns(q, tenants, size, limits, charges)
-  local scores, idle = {}, {}
-  for _, tenant in ipairs(tenants) do
+-- Gives the tenants that a claim has looked at their new scores, and charges their rates. Only those that have
+-- started a message in the last of its `rounds` go to the back: the others are then in front, where they belong.
+local function end_turns(q, tenants, rounds, size, limits, charges)
+  local served, held, idle = {}, {}, {}
+  for i = 1, #tenants do
+    local tenant = tenants[i]
     if not tenant.room then
       break
-    end
-    local score = tenant.started == tenant.room and tenant.held and int(tenant.held) or tenant.place
-    if not next_ready(q, tenant, size) then
+    elseif not next_ready(q, tenant, size) then
       idle[#idle + 1] = tenant.turn
-    elseif score then
-      local n = #scores
-      scores[n + 1], scores[n + 2] = score, tenant.turn
+    elseif tenant.started == tenant.room and tenant.held then
+      held[#held + 1] = int(tenant.held)
+      held[#held + 1] = tenant.turn
+    elseif tenant.started == rounds then
+      served[#served + 1] = tenant.turn
     end
     if limits.tenant_rate ~= '' and tenant.started > 0 then
       limits.add_charge(q, charges, 't' .. string.sub(tenant.turn, 2), limits.tenant_rate, tenant.started)
     end
   end
-  if scores[1] then
-    redis.call('ZADD', q.turns, unpack(scores))
+  if served[1] then
+    to_the_back(q, served, 'XX')
+  end
+  if held[1] then
+    redis.call('ZADD', q.turns, unpack(held))
   end
   if idle[1] then
     redis.call('ZREM', q.turns, unpack(idle))
@@ -98,11 +104,13 @@ end
 local function pick(q, claimed, want, limits, charges)
   local most = want + 16 -- some may turn out to be held back
   local tenants = rotation(q, most)
-  local order, size = { unpack(tenants) }, math.ceil(want / math.max(#tenants, 1)) + 1
-  local at, passed, active = 1, {}, {}
+  local order, size = { unpack(tenants) }, int(math.ceil(want / math.max(#tenants, 1)) + 1)
+  local again = #tenants < most -- or else a tenant that was not read is next, before any has a second turn
+  local at, last, rounds, passed, n, active = 1, #order, 1, {}, 0, {}
   -- Unless a waiting message has been delivered before, only the leased and the sequence number have a field.
   local any_state = tenants[1] and redis.call('HLEN', q.state) ~= redis.call('ZCARD', q.leased) + 1
-  while order[at] and #claimed.ids < want and #passed < 512 and not (passed[1] and exhausted()) do
+  local call, find, sub, spent = redis.call, string.find, string.sub, false
+  while at <= last and want > 0 and n < 512 and not spent do
     local tenant = order[at]
     if not tenant.room then
       tenant.room, tenant.held = tenant_room(q, tenant.turn, limits)
@@ -112,26 +120,31 @@ local function pick(q, claimed, want, limits, charges)
       if claimed.bytes <= 0 or limits.before and select(2, read_ready(member)) > limits.before then
         break
       end
-      local id = string.match(member, '^[^,]*,[^,]*,(.*)')
-      local record = redis.call('HGET', q.messages, id)
-      tenant.at, passed[#passed + 1] = tenant.at + 1, member
+      local id = sub(member, find(member, ',', #tenant.turn + 27, true) + 1)
+      local record = call('HGET', q.messages, id)
+      n = n + 1
+      tenant.at, passed[n] = tenant.at + 1, member
       if record and (limits.key_rate == '' or key_allows(q, id, record, limits, charges)) then
-        add(claimed, id, record, any_state and redis.call('HGET', q.state, id))
+        add(claimed, id, record, any_state and call('HGET', q.state, id))
         if limits.tenant_max_active > 0 then
-          local n = #active
-          active[n + 1], active[n + 2] = '0', 'a' .. tenant.turn .. ',' .. id
+          active[#active + 1] = '0'
+          active[#active + 1] = 'a' .. tenant.turn .. ',' .. id
         end
-        tenant.started, tenant.place, at = tenant.started + 1, last_place(q), at + 1
-        if #tenants < most then -- or else a tenant that was not read would be next
-          order[#order + 1] = tenant
+        tenant.started, want, at = tenant.started + 1, want - 1, at + 1
+        if tenant.started > rounds then
+          rounds = tenant.started
+        end
+        if again then
+          last = last + 1
+          order[last] = tenant
         end
       end
-      spend(10)
+      spent = spend(10)
     else
       at = at + 1
     end
   end
-  end_turns(q, tenants, size, limits, charges)
+  end_turns(q, tenants, rounds, size, limits, charges)
   if passed[1] then
     redis.call('ZREM', q.lines, unpack(passed))
   end

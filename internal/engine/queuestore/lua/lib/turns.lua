@@ -5,40 +5,27 @@ local wake = import('wake')
 -- A positive one is the time until which a rate holds the tenant back, or else this one:
 local parked = 2 ^ 52 -- until one of its active messages ends
 
--- Returns a score behind all that are in the rotation.
-local function last_place(q)
-  q.place = (q.place or tonumber(redis.call('ZREVRANGEBYSCORE', q.turns, '(0', '-inf', 'WITHSCORES', 'LIMIT', '0', '1')[2] or -parked)) + 1
-  return int(q.place)
-end
-
--- Moves those of some tenants to the back of the rotation whose scores, or false for none, pass a test.
-local function enter_rotation(q, turns, test)
-  local places, entered = {}, {}
-  for i, score in ipairs(redis.call('ZMSCORE', q.turns, unpack(turns))) do
+-- Moves tenants to the back of the rotation, in the order in which they first come in a list, and returns how many
+-- it moved. The condition is "NX" for only those without a score, or "XX" for only those with one.
+local function to_the_back(q, turns, condition)
+  local place = tonumber(redis.call('ZREVRANGEBYSCORE', q.turns, '(0', '-inf', 'WITHSCORES', 'LIMIT', '0', '1')[2] or -parked)
+  local places, n, seen = {}, 0, {}
+  for i = 1, #turns do
     local turn = turns[i]
-    if not entered[turn] and test(score) then
-      local n = #places
-      places[n + 1], places[n + 2], entered[turn] = last_place(q), turn, true
+    if not seen[turn] then
+      place, n, seen[turn] = place + 1, n + 2, true
+      places[n - 1] = int(place)
+      places[n] = turn
     end
   end
-  if places[1] then
-    redis.call('ZADD', q.turns, unpack(places))
-    wake(q)
-  end
+  return redis.call('ZADD', q.turns, condition, 'CH', unpack(places))
 end
 
 -- Puts tenants into the rotation, unless they have a score.
 local function join_turns(q, turns)
-  enter_rotation(q, turns, function(score)
-    return not score
-  end)
+  if to_the_back(q, turns, 'NX') > 0 then
+    wake(q)
+  end
 end
 
--- Puts tenants back into the rotation that were waiting for an active message to end.
-local function unpark(q, turns)
-  enter_rotation(q, turns, function(score)
-    return score and tonumber(score) >= parked
-  end)
-end
-
-return parked, last_place, join_turns, unpark
+return parked, to_the_back, join_turns
