@@ -27,8 +27,9 @@ func Concurrency(n int) ConsumeOption {
 
 // ClaimAhead bounds the messages that are claimed before a handler is free for them. The consumer
 // claims only as many as it finished in the last moments, and gives back those that it does not
-// start soon, so this is rarely needed. The default is 512, or 0 where MaxAttempts is 1. Nothing is
-// claimed ahead from a queue with turns, priorities or limits.
+// start soon, so this is rarely needed. The default is 512, or 0 where MaxAttempts is 1. Where tenants
+// take turns, only a consumer with several handlers claims ahead, and only a few turns. Nothing is
+// claimed ahead from a queue with limits, or with priorities but no tenants.
 func ClaimAhead(n int) ConsumeOption {
 	return ConsumeOption{func(s *consume.Subscription) error {
 		if s.Ahead = n; n < 0 {

@@ -17,6 +17,10 @@ const (
 	// A subscription claims ahead what it finished in about this long, or in a few round trips.
 	aheadPeriod = 10 * time.Millisecond
 
+	// Where tenants take turns, it claims at most this many messages ahead for each tenant beyond the first.
+	// A new tenant waits for a turn of each anyway, so its wait stays in proportion.
+	turnsAhead = 4
+
 	// A claim is late after this long, or a few round trips. It then keeps no slot from other queues.
 	lateAfter = 50 * time.Millisecond
 )
@@ -56,6 +60,8 @@ type subscription struct {
 	crashing  int // messages in hand that have crashed more than once
 	groupSize int // what the latest message may share its attempt with
 	rewinds   int // how often messages have gone back to the head
+
+	tenants map[string]struct{} // of the last claim that found messages, if it may claim ahead of their turns
 }
 
 // pace counts the messages that were finished in the last one or two periods.
@@ -82,7 +88,7 @@ func newSubscription(p *Pool, config Subscription) *subscription {
 		s.sources = append(s.sources, newSource(s, stored))
 	}
 	switch {
-	case !q.MayClaimAhead():
+	case !q.MayClaimAhead(), s.Limit == 1 && q.Mask&queuestore.ByTenant != 0:
 		s.Ahead = 0
 	case s.Ahead != DefaultAhead:
 	case q.MaxAttempts == 1:
@@ -93,8 +99,8 @@ func newSubscription(p *Pool, config Subscription) *subscription {
 	return s
 }
 
-// late returns when a request stops counting.
-func (s *subscription) late(r *request) time.Time { return r.sent.Add(max(lateAfter, 4*s.roundTrip)) }
+// late returns when something that was sent stops counting.
+func (s *subscription) late(sent time.Time) time.Time { return sent.Add(max(lateAfter, 4*s.roundTrip)) }
 
 // expects reports whether a claim may soon bring messages.
 func (s *subscription) expects(now time.Time) bool {
@@ -102,8 +108,8 @@ func (s *subscription) expects(now time.Time) bool {
 		return false
 	}
 	return slices.ContainsFunc(s.sources, func(src *source) bool {
-		stuck := src.returning > 0 && now.After(src.returningSince.Add(max(lateAfter, 4*s.roundTrip)))
-		return src.due(now) && !stuck && (src.claiming == nil || !s.pool.several || now.Before(s.late(src.claiming)))
+		stuck := src.returning > 0 && now.After(s.late(src.returningSince))
+		return src.due(now) && !stuck && (src.claiming == nil || !s.pool.several || now.Before(s.late(src.claiming.sent)))
 	})
 }
 
@@ -154,9 +160,9 @@ func (s *subscription) plan(now time.Time, tick bool, out *round) (wake time.Tim
 		if src.returning > 0 {
 			soon(now.Add(lateAfter))
 		}
-		if r := src.claiming; r != nil && r.want > 0 && now.Before(s.late(r)) {
+		if r := src.claiming; r != nil && r.want > 0 && now.Before(s.late(r.sent)) {
 			if want = 0; s.pool.several {
-				soon(s.late(r))
+				soon(s.late(r.sent))
 			}
 		}
 	}
@@ -223,6 +229,9 @@ func (s *subscription) claimSize(now time.Time) (want, free int) {
 	}
 	free = s.held*size - len(s.ready)
 	ahead := min(s.Ahead, s.pace.recent(now, min(max(aheadPeriod, 2*s.roundTrip), queuestore.StaleAfter/4)))
+	if s.Feed.Queue.Mask&queuestore.ByTenant != 0 {
+		ahead = min(ahead, turnsAhead*max(len(s.tenants)-1, 0))
+	}
 	if s.crashing > 0 {
 		ahead = 0 // if one of them kills the process, those claimed ahead lose an attempt
 	}
@@ -287,6 +296,7 @@ func (s *subscription) accept(ctx context.Context, src *source, r *request, repl
 		s.count(l, +1)
 		s.groupSize = s.groupLimit(l)
 	}
+	s.noteTenants(leases)
 	if len(leases) < r.want {
 		s.groupSize = s.Size // it has run dry, and the next will be new
 	}
@@ -295,6 +305,15 @@ func (s *subscription) accept(ctx context.Context, src *source, r *request, repl
 	}
 	p.wakeWorkers(p.dispatch(time.Now()))
 	return true
+}
+
+func (s *subscription) noteTenants(leases []*Lease) {
+	if len(leases) > 0 && s.Ahead > 0 && s.Feed.Queue.Mask&queuestore.ByTenant != 0 {
+		s.tenants = make(map[string]struct{}, len(s.tenants))
+		for _, l := range leases {
+			s.tenants[l.Record.Tenant()] = struct{}{}
+		}
+	}
 }
 
 // count notes that a message has come into hand (+1) or left it (-1).

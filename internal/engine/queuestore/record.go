@@ -48,6 +48,13 @@ func (r Record) Envelope() string {
 	return sealed
 }
 
+// Tenant returns the message's tenant as its labels spell it.
+func (r Record) Tenant() string {
+	labels, _ := r.cut()
+	tenant, _, _ := strings.Cut(labels[min(len("#0"), len(labels)):], ",")
+	return tenant
+}
+
 func (r Record) cut() (labels, sealed string) {
 	rest := string(r[min(recordHead, len(r)):])
 	if strings.HasPrefix(rest, labelsMark) {

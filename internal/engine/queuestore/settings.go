@@ -157,9 +157,10 @@ func (s *Settings) Delay(attempt int) time.Duration {
 }
 
 // MayClaimAhead reports whether a message may be claimed before a handler is free for it. That would
-// defeat turns, priorities, limits and debounce, but not the order of a key.
+// defeat limits and debounce, and priorities unless tenants take turns. It keeps the order of a key.
 func (o *Options) MayClaimAhead() bool {
-	return o.Mask&^ByKey == 0 && o.DebounceFor == 0 && o.MaxActive == 0 && o.Rate == rate.Rate{} && o.KeyRate == rate.Rate{}
+	limited := o.MaxActive > 0 || o.TenantMaxActive > 0 || cmp.Or(o.Rate, o.TenantRate, o.KeyRate) != rate.Rate{}
+	return !limited && o.DebounceFor == 0 && o.Mask&(ByTenant|ByPriority) != ByPriority
 }
 
 // AckMayUnblock reports whether an ack can let another message start.
