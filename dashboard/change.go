@@ -120,7 +120,7 @@ func (r request) onQueue(ctx context.Context, do func(oncall.QueueHandle) (outco
 	if err != nil {
 		return outcome{}, err
 	}
-	result, err := do(h)
+	result, err := do(h.ForRun(r.form.Get("run")))
 	if err != nil {
 		return outcome{}, err
 	}

@@ -32,13 +32,9 @@ type measure struct {
 }
 
 var (
-	readyMeasure   = measure{"Ready", "accent", func(s sample) float64 { return float64(s.Ready) }}
-	leasedMeasure  = measure{"Leased", "good", func(s sample) float64 { return float64(s.Leased) }}
-	delayedMeasure = measure{"Delayed", "quiet", func(s sample) float64 { return float64(s.Delayed) }}
-	depthMeasure   = measure{"Depth", "accent", func(s sample) float64 { return float64(s.Depth()) }}
-	ageMeasure     = measure{"Oldest ready", "warn", func(s sample) float64 { return time.Duration(s.Age).Seconds() }}
-	doneMeasure    = measure{"Done", "good", func(s sample) float64 { return s.known(s.rate.Done) }}
-	failedMeasure  = measure{"Returned", "bad", func(s sample) float64 { return s.known(s.rate.Returned) }}
+	depthMeasure  = measure{"Depth", "accent", func(s sample) float64 { return float64(s.Depth()) }}
+	doneMeasure   = measure{"Done", "good", func(s sample) float64 { return s.known(s.rate.Done) }}
+	failedMeasure = measure{"Returned", "bad", func(s sample) float64 { return s.known(s.rate.Returned) }}
 )
 
 func (s sample) known(rate float64) float64 {
@@ -48,11 +44,16 @@ func (s sample) known(rate float64) float64 {
 	return rate
 }
 
-func chartsOf(samples []sample) []chart {
+// chartsOf calls the states by what word returns for them.
+func chartsOf(samples []sample, word func(state string) string) []chart {
 	seconds := func(n float64) string { return oncall.Millis(n * float64(time.Second)).String() }
+	inState := func(state, color string) measure {
+		return measure{word(state), color, func(s sample) float64 { return float64(s.Count(state)) }}
+	}
+	age := measure{"Oldest " + word("ready"), "warn", func(s sample) float64 { return time.Duration(s.Age).Seconds() }}
 	return []chart{
-		draw("Depth", samples, func(n float64) string { return grouped(int(n)) }, readyMeasure, leasedMeasure, delayedMeasure),
-		draw("Age", samples, seconds, ageMeasure),
+		draw("Depth", samples, func(n float64) string { return grouped(int(n)) }, inState("ready", "accent"), inState("leased", "good"), inState("delayed", "quiet")),
+		draw("Age", samples, seconds, age),
 		draw("Throughput", samples, perSecond, doneMeasure, failedMeasure),
 	}
 }

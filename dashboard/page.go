@@ -135,7 +135,8 @@ func (h *Handler) checkup(ctx context.Context) result[*oncall.Diagnosis] {
 // An instancePage shows one lock, limiter or collection.
 type instancePage struct {
 	oncall.Row
-	Pager pager
+	Spread *oncall.Spread
+	Pager  pager
 }
 
 func (h *Handler) readInstance(ctx context.Context, v view) (any, error) {
@@ -151,5 +152,8 @@ func (h *Handler) readInstance(ctx context.Context, v view) (any, error) {
 	if row.Data != nil {
 		p.Pager = v.pagerTo(row.Data.Next, "#entries")
 	}
-	return p, nil
+	if v.Target.Item == nil {
+		p.Spread, err = h.session.Spread(ctx, row)
+	}
+	return p, err
 }

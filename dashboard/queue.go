@@ -32,6 +32,7 @@ type queuePage struct {
 	Handle oncall.QueueHandle
 	Queue  oncall.Queue // the one of Row.Queues that is shown
 	Charts []chart
+	Spread *oncall.Spread
 	oncall.Breakdown
 
 	Batch     *oncall.Batch    // that the view asks for
@@ -64,7 +65,10 @@ func (h *Handler) readQueue(ctx context.Context, v view) (any, error) {
 	if p.History, err = h.session.History(ctx, row.Target); err != nil {
 		return p, err
 	}
-	p.Charts = chartsOf(h.record(p.Queue))
+	if p.Spread, err = p.Handle.Spread(ctx); err != nil {
+		return p, err
+	}
+	p.Charts = chartsOf(h.record(p.Queue), p.Word)
 	p.Breakdown, err = p.Handle.Breakdown(ctx, sideRows)
 	return p, err
 }

@@ -36,6 +36,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"clip":       func(text any) string { return plain(listCut/2, fmt.Sprint(text)) },
 		"long":       func(text string) string { return plain(longSize, text) },
 		"number":     func(n any) string { return grouped(int(reflect.ValueOf(n).Int())) },
+		"counted":    func(n int, unit string) string { return oncall.Counted(n, unit) },
 		"perSecond":  perSecond,
 		"sentence":   sentence,
 		"utc":        func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
@@ -49,6 +50,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"label":      func(text string) string { return plain(briefSize, spelled(&text)) },
 		"groupName":  oncall.GroupName,
 		"spelled":    spelled,
+		"unquoted":   oncall.Unquoted,
 		"latest":     latest,
 		"nonce":      rand.Text,
 		"since": func(t time.Time) string {

@@ -28,7 +28,9 @@ queues:
   Inbox: {params: {tenant: string}, value: string}
   Bills: {value: Bill, result: string, batches: true, fair_by: tenant}
   Moves: {value: Bill, fair_by: tenant, order_by: cents}
+  Jobs:  {value: string, partitions: 4}
 topics:
+  News: {value: string, groups: [web, print], partitions: 4}
   Paid: {value: string, groups: [ledger, email], retain: 1h}
   Live: {params: {room: int}, value: string}
 workflows:     {Order: {input: string, result: int, partitions: 2, steps: {Refund: {}, Tell: {queue: Mail}}, signals: {Count: int}}}
@@ -36,10 +38,10 @@ schedules:     {Sweep: {every: 1s}}
 locks:         {Orders: {params: {id: int64}}, Leader: {lease: 1s}, Vote: {quorum: true}}
 latches:       {Gate: {}}
 rate_limiters: {API: {limits: [10/h]}, Plans: {params: {customer: string}, limits: [10/h]}}
-maps:          {Stock: {key: string, value: int64}, Files: {key: string, value: string}}
+maps:          {Stock: {key: string, value: int64}, Files: {key: string, value: string}, Prices: {key: string, value: int64, partitions: 4}}
 buckets:       {Banner: {value: string}}
 lists:         {Log: {value: string}}
-sets:          {Seen: {value: string}}
+sets:          {Seen: {value: string}, Tags: {value: string, partitions: 4}}
 sorted_sets:   {Top: {value: string, score: int64}}
 counters:      {IDs: {}}
 geos:          {Shops: {value: string}}

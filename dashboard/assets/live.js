@@ -68,7 +68,7 @@ async function keepUpToDate() {
     await new Promise((resolve) => setTimeout(resolve, pause));
     if (byId('live').ariaPressed !== 'true' || acting || document.querySelector('dialog') || (document.hidden && ++skipped % 5 !== 0)) continue;
     const request = ++requests, { page } = await load(location.href);
-    if (request === requests) present(page, true);
+    if (request === requests && byId('live').ariaPressed === 'true') present(page, true);
   }
 }
 

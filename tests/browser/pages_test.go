@@ -23,6 +23,12 @@ var pages = []struct{ name, query, text string }{
 	{"job", "object=Bills&item=megacorp", `"cents": 489900`},
 	{"delayed", "object=Reminders&state=delayed", "Page 1"},
 	{"topic", "object=Paid&group=email", "ledger"},
+	{"partitions", "object=Payouts", "70 messages in 8 partitions"},
+	{"workflows", "view=workflows", "Purchase"},
+	{"runs", "object=Purchase&state=ended", "a parcel of tea"},
+	{"waiting-run", "object=Purchase&item=order-open", "Send Approval"},
+	{"dead-run", "object=Purchase&item=order-stuck", "the card has expired"},
+	{"done-run", "object=Purchase&item=order-shipped", "Job in Parcels"},
 	{"instances", "object=Imports", "2 instances, 5 messages, 1 paused"},
 	{"queues", "view=queues", "0 subscribed clients"},
 	{"schedules", "view=schedules", "every 5s"},
@@ -51,6 +57,8 @@ var screens = []struct {
 func TestEveryPageFitsEveryScreen(t *testing.T) {
 	t.Parallel()
 	r := start(t)
+	r.fillRuns()
+	r.fillPartitions()
 	r.work()
 	folder := os.Getenv("RGEN_SCREENSHOTS")
 	if folder != "" {

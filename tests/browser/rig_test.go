@@ -62,7 +62,7 @@ func start(t *testing.T) *rig {
 	}
 	r := &rig{redis: redistest.Start(t)}
 	s, err := store.New(r.redis.Client(t))
-	r.shop = shop{s, t}
+	r.shop = shop{s, t, new(bank)}
 	r.check(err)
 	t.Cleanup(func() { _ = s.Close() })
 	r.fillQueues()
@@ -121,10 +121,15 @@ func (r *rig) open(query string) {
 	r.do(chromedp.Navigate(r.web.URL + mount + "?" + query))
 }
 
+func (r *rig) eventually(check func(context.Context) error) {
+	r.t.Helper()
+	redistest.Eventually(r.t, check)
+}
+
 // await waits until a JavaScript expression is true, through any navigation.
 func (r *rig) await(expression string) {
 	r.t.Helper()
-	redistest.Eventually(r.t, func(context.Context) error {
+	r.eventually(func(context.Context) error {
 		holds, err := chromedp.Run(r.tab, chromedp.Evaluate[bool]("document.readyState === 'complete' && !!("+expression+")"))
 		if err == nil && !holds {
 			text, _ := chromedp.Run(r.tab, chromedp.Evaluate[string]("document.body.textContent"))

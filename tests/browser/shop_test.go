@@ -23,7 +23,8 @@ var tenants = []string{"megacorp", "megacorp", "megacorp", "bakery", "bakery", "
 // A shop is an application with something in every state.
 type shop struct {
 	*store.Store
-	t *testing.T
+	t    *testing.T
+	bank *bank
 }
 
 func (s shop) check(results ...any) {
@@ -112,7 +113,7 @@ func (s shop) work() (stop func()) {
 	run(func() error { return s.Webhooks.Consume(ctx, deliver, queue.Concurrency(8)) })
 	run(func() error { return s.Nightly.Consume(ctx, accept[time.Time]) })
 	run(func() error { return s.Sweep.Consume(ctx, accept[time.Time]) })
-	run(func() error { return s.Paid.Group("ledger").Consume(ctx, accept[store.Order]) })
+	run(func() error { return s.purchases().Run(ctx) })
 	run(func() error { return s.Paid.Group("email").Consume(ctx, accept[store.Order]) })
 	run(func() (err error) {
 		// The load comes in waves, somewhat above and below what the consumer can do.
@@ -123,6 +124,9 @@ func (s shop) work() (stop func()) {
 			}
 			if _, err = s.Webhooks.OfferAll(ctx, events); err == nil {
 				err = s.Paid.Publish(ctx, store.Order{ID: int64(n), SKU: "tea", Cents: 450})
+			}
+			if err == nil {
+				err = s.buy(ctx, fmt.Sprint("order-", step), "tea", true)
 			}
 			time.Sleep(250 * time.Millisecond)
 		}

@@ -53,6 +53,7 @@ type QueueHandle struct {
 	session *Session
 	queue   *queuestore.Queue
 	values  *model.Object // says how its messages are decoded
+	serial  string        // see ForRun
 }
 
 func (h QueueHandle) String() string {
@@ -73,7 +74,7 @@ func (s *Session) stored(t Target) *queuestore.Queue {
 func (s *Session) handles(ctx context.Context, t Target) ([]QueueHandle, error) {
 	stored := s.stored(t)
 	handle := func(group *string, q *queuestore.Queue, values *model.Object) QueueHandle {
-		return QueueHandle{t, group, q.Object.Key, s, q, values}
+		return QueueHandle{Target: t, Group: group, Key: q.Object.Key, session: s, queue: q, values: values}
 	}
 	own := handle(nil, stored, t.Object)
 	switch {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rgen/rgen/internal/engine/journal"
 	"github.com/rgen/rgen/internal/engine/queuestore"
+	"github.com/rgen/rgen/internal/format/keyspace"
 	"github.com/rgen/rgen/internal/tool/model"
 	"github.com/rgen/rgen/internal/tool/phrase"
 )
@@ -28,6 +29,7 @@ func RunState(state string) string {
 
 // A Run is what the journal of a workflow's message says.
 type Run struct {
+	Serial       string      `json:"-"` // tells it from other runs that have had its id
 	State        string      `json:"state"`
 	Compensating bool        `json:"compensating,omitzero"`
 	Reason       string      `json:"reason,omitzero"`
@@ -97,7 +99,7 @@ func (h QueueHandle) IsWorkflow() bool { return h.Target.Object.Variant.Family =
 func (h QueueHandle) withRuns(ctx context.Context, messages []Message, cutAt int, brief bool) error {
 	for i := 0; i < len(messages) && h.IsWorkflow(); i++ {
 		m := &messages[i]
-		run, err := journal.Find(ctx, h.queue, m.ID, "")
+		run, err := h.runOf(ctx, m)
 		if err != nil {
 			return h.session.explain(err)
 		}
@@ -109,7 +111,7 @@ func (h QueueHandle) withRuns(ctx context.Context, messages []Message, cutAt int
 			continue
 		}
 		m.Run = &Run{
-			State: s.State, Compensating: s.Compensating, Reason: cmp.Or(s.Reason, m.Reason), Started: s.Started, Ended: s.Ended,
+			Serial: s.Serial, State: s.State, Compensating: s.Compensating, Reason: cmp.Or(s.Reason, m.Reason), Started: s.Started, Ended: s.Ended,
 			WaitsFor: s.WaitsFor, Until: s.Until, now: journal.TimeOf(s.Now),
 		}
 		if o := h.Target.Object; s.State == journal.Done && o.Result != nil {
@@ -118,6 +120,37 @@ func (h QueueHandle) withRuns(ctx context.Context, messages []Message, cutAt int
 		if !brief {
 			h.addSteps(m.Run, m.ID, s)
 		}
+	}
+	return nil
+}
+
+// runOf returns the place of a message's run. Runs of other tenants or keys may have its id, in other partitions.
+func (h QueueHandle) runOf(ctx context.Context, m *Message) (journal.Run, error) {
+	routing := m.Key
+	if h.Target.Object.FairBy != nil {
+		routing = m.Tenant
+	}
+	if routing == "" || !h.queue.Spread() {
+		return journal.Find(ctx, h.queue, m.ID, "")
+	}
+	return journal.Run{Queue: h.queue.Partition(keyspace.PartitionOfShort(routing, h.queue.Object.Partitions)), ID: m.ID}, nil
+}
+
+// A Caller is the run that offered a job.
+type Caller struct {
+	Workflow Target
+	ID       string
+}
+
+// CallerOf returns the run that a job's id names, or nil if no workflow of the schema made that id.
+func (h QueueHandle) CallerOf(id string) *Caller {
+	caller, _, ok := journal.ParseJobID(id)
+	name, err := keyspace.ParseLabel(caller.Workflow)
+	if !ok || err != nil {
+		return nil
+	}
+	if t, known := queueNamed(h.session.config.Schema, name); known && t.Object.Variant.Family == model.Workflows {
+		return &Caller{t, caller.ID}
 	}
 	return nil
 }
@@ -194,9 +227,21 @@ func (h QueueHandle) Run(ctx context.Context, id string, cutAt int) (Message, er
 	return found[0], nil
 }
 
+// ForRun returns a handle that signals and aborts only the run with a serial, and no other that has its id.
+func (h QueueHandle) ForRun(serial string) QueueHandle {
+	h.serial = serial
+	return h
+}
+
 // onRun does something to a run. It is an error if that reports false.
 func (h QueueHandle) onRun(ctx context.Context, id, needs string, do func(journal.Run) (bool, error)) error {
-	run, err := journal.Find(ctx, h.queue, id, "")
+	run, err := journal.Find(ctx, h.queue, id, h.serial)
+	if err == nil && h.serial != "" {
+		var head *journal.Journal
+		if head, err = run.Head(ctx, 1); err == nil && head.Serial != h.serial {
+			return fmt.Errorf("the run %s that you saw is gone, so nothing was done", phrase.Quote(id))
+		}
+	}
 	if err != nil {
 		return h.session.explain(err)
 	}

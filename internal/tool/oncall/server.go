@@ -91,6 +91,15 @@ func (s Server) PrimaryFor(ctx context.Context, key string) (redis.UniversalClie
 	return s.Client, nil
 }
 
+// primaryOf is PrimaryFor with the server's name.
+func (s Server) primaryOf(ctx context.Context, key string) (Server, error) {
+	if _, ok := s.Client.(clusterClient); !ok {
+		return s, nil
+	}
+	node, err := s.PrimaryFor(ctx, key)
+	return Borrow(node), err
+}
+
 // nodes returns each primary that has slots, and with replicas also a cluster's other nodes.
 func (s Server) nodes(ctx context.Context, replicas bool) ([]Server, error) {
 	c, ok := s.Client.(clusterClient)

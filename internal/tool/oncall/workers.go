@@ -3,7 +3,9 @@ package oncall
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rgen/rgen/internal/format/keyspace"
@@ -30,7 +32,7 @@ type Worker struct {
 // Served is a queue of a Worker.
 type Served struct {
 	Target Target
-	Part   string // which of the object's queues, as its key spells that
+	Group  *string
 }
 
 // Workers returns those that are up, with the queues of the schema that they serve.
@@ -54,17 +56,36 @@ func (t *Throughput) Workers(schema *model.Schema) []Worker {
 	return workers
 }
 
+// servedAt leaves out the queue in which the ends of jobs wait for their runs, which has no page.
 func servedAt(schema *model.Schema, prefix, key string) (Served, bool) {
-	name, part, ok := keyspace.Parse(prefix, keyspace.Queue, key)
+	name, part, parsed := keyspace.Parse(prefix, keyspace.Queue, key)
+	t, known := queueNamed(schema, name)
+	served := Served{Target: t}
+	switch group, isGroup := strings.CutPrefix(part, "group:"); {
+	case isGroup:
+		group, _ = url.QueryUnescape(group) // the key was made by keyspace.GroupKey
+		served.Group = &group
+	case part == keyspace.QueueEnded:
+		served.Group = new(BatchesGroup)
+	case part == keyspace.QueueFailures:
+		served.Group = new(FailuresGroup)
+	case part != "":
+		return served, false
+	}
+	return served, parsed && known
+}
+
+// queueNamed returns the instance whose queue is stored under a name.
+func queueNamed(schema *model.Schema, name keyspace.Name) (Target, bool) {
 	at := slices.IndexFunc(schema.Objects, func(o *model.Object) bool { return o.Name == name.Object && o.Variant.Key == keyspace.Queue })
-	if !ok || at < 0 {
-		return Served{}, false
+	if at < 0 {
+		return Target{}, false
 	}
 	t := Target{Object: schema.Objects[at], params: map[string]string{}}
 	for _, p := range name.Params {
 		t.params[p.Name] = p.Value
 	}
-	return Served{t, part}, true
+	return t, true
 }
 
 // noteWorker takes in a worker's word. The caller holds mu.

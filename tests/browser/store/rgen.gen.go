@@ -13,6 +13,7 @@ import (
 	"github.com/rgen/rgen/runtime/lock"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/runtime/schedule"
+	"github.com/rgen/rgen/runtime/workflow"
 )
 
 // If this fails to compile, the runtime does not match the rgen that wrote this
@@ -81,6 +82,12 @@ type Store struct {
 	// Bills is the queue "Bills".
 	Bills queue.Jobs[Bill, Invoice]
 
+	// Parcels is the queue "Parcels".
+	Parcels queue.Jobs[Order, string]
+
+	// Payouts is the queue "Payouts".
+	Payouts queue.Queue[Bill]
+
 	// Imports is the queue "Imports", one for each tenant.
 	Imports ImportsQueue
 
@@ -88,10 +95,13 @@ type Store struct {
 	Reminders queue.Delayed[Mail]
 
 	// Paid is the durable topic "Paid".
-	Paid queue.Topic[Order]
+	Paid queue.RetainedTopic[Order]
 
 	// PriceChanged is the broadcast topic "PriceChanged".
 	PriceChanged queue.Broadcast[string]
+
+	// Purchase is the workflow "Purchase".
+	Purchase PurchaseWorkflow
 
 	// Nightly is the schedule "Nightly".
 	Nightly schedule.Schedule
@@ -119,6 +129,9 @@ type Store struct {
 
 	// Stock is the map "Stock".
 	Stock collection.NumericMap[string, int64]
+
+	// Balances is the map "Balances".
+	Balances collection.NumericMap[int64, int64]
 
 	// Seats is the map "Seats".
 	Seats collection.Map[Seat, Hold]
@@ -162,9 +175,16 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 		Rate:            limit.Per(200, time.Second),
 	})
 	s.Bills = queue.NewJobs[Bill, Invoice](client, runtime.Name{Object: "Bills"}, queue.Config[Bill]{Batches: true})
+	s.Parcels = queue.NewJobs[Order, string](client, runtime.Name{Object: "Parcels"}, queue.Config[Order]{})
+	s.Payouts = queue.New[Bill](client, runtime.Name{Object: "Payouts", Partitions: 8}, queue.Config[Bill]{
+		OrderBy: func(v Bill) any { return v.Tenant },
+	})
 	s.Imports = ImportsQueue{defined: queue.New[string](client, runtime.Name{Object: "Imports"}, queue.Config[string]{Params: []string{"tenant"}})}
 	s.Reminders = queue.NewDelayed[Mail](client, runtime.Name{Object: "Reminders"}, queue.Config[Mail]{})
-	s.Paid = queue.NewTopic[Order](client, runtime.Name{Object: "Paid"}, queue.Config[Order]{Groups: []string{"ledger", "email"}})
+	s.Paid = queue.NewRetainedTopic[Order](client, runtime.Name{Object: "Paid"}, queue.Config[Order]{
+		Groups: []string{"ledger", "email"},
+		Retain: time.Hour,
+	})
 	s.PriceChanged = queue.NewBroadcast[string](client, runtime.Name{Object: "PriceChanged"}, queue.BroadcastConfig[string]{})
 	s.Nightly = schedule.New(client, runtime.Name{Object: "Nightly"}, schedule.Config{
 		Cron: "0 2 * * *",
@@ -178,6 +198,7 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.API = APILimiter{client: client}
 	s.SMS = limit.NewLimiter(client, runtime.Name{Object: "SMS"}, limit.Config{Limits: []limit.Rate{limit.Per(100, 5*time.Minute).WithBurst(10)}})
 	s.Stock = collection.NewNumericMap[string, int64](client, runtime.Name{Object: "Stock"}, collection.Config[int64]{})
+	s.Balances = collection.NewNumericMap[int64, int64](client, runtime.Name{Object: "Balances", Partitions: 8}, collection.Config[int64]{})
 	s.Seats = collection.NewMap[Seat, Hold](client, runtime.Name{Object: "Seats"}, collection.Config[Hold]{})
 	s.Timeouts = collection.NewMap[string, time.Duration](client, runtime.Name{Object: "Timeouts"}, collection.Config[time.Duration]{})
 	s.Carts = collection.NewMap[int64, Order](client, runtime.Name{Object: "Carts"}, collection.Config[Order]{TTL: 30 * time.Minute})
@@ -185,6 +206,24 @@ func New(rdb redis.UniversalClient, opts ...runtime.Option) (*Store, error) {
 	s.Banner = collection.NewBucket[string](client, runtime.Name{Object: "Banner"}, collection.Config[string]{})
 	s.History = collection.NewList[Order](client, runtime.Name{Object: "History"}, collection.ListConfig[Order]{})
 	s.OrderIDs = collection.NewCounter(client, runtime.Name{Object: "OrderIDs"}, collection.CounterConfig{})
+	s.Purchase.Workflow = workflow.New[Order, string](client, runtime.Name{Object: "Purchase"}, workflow.Config[Order]{
+		Steps: map[string]workflow.StepConfig{
+			"Charge": {},
+			"Refund": {MaxAttempts: 1},
+			"Ship":   {Queue: s.Parcels},
+		},
+		Signals: []string{"Approval"},
+	}, func(run workflow.Run, input Order) PurchaseRun {
+		return PurchaseRun{
+			Run:      run,
+			Input:    input,
+			Charge:   workflow.NewStep[Invoice](run, "Charge"),
+			Refund:   workflow.NewVoidStep(run, "Refund"),
+			Ship:     workflow.NewJob[Order, string](run, "Ship"),
+			Approval: workflow.NewSignal[bool](run, "Approval"),
+		}
+	})
+	s.Purchase.Approval = workflow.NewSender[bool](s.Purchase, "Approval")
 	return s, nil
 }
 
@@ -212,6 +251,34 @@ type ImportsQueue struct {
 // Of returns the queue for tenant. It does not call Redis.
 func (q ImportsQueue) Of(tenant string) queue.Queue[string] {
 	return queue.Of(q.defined, runtime.ParamOf("tenant", tenant))
+}
+
+// PurchaseWorkflow is the workflow "Purchase".
+type PurchaseWorkflow struct {
+	workflow.Workflow[Order, string, PurchaseRun]
+
+	// Approval sends the signal "Approval".
+	Approval workflow.Sender[bool]
+}
+
+// PurchaseRun is one run of the workflow "Purchase", as its function sees it.
+type PurchaseRun struct {
+	workflow.Run
+
+	// Input is what the run was started with.
+	Input Order
+
+	// Charge is the step "Charge".
+	Charge workflow.Step[Invoice]
+
+	// Refund is the step "Refund".
+	Refund workflow.VoidStep
+
+	// Ship is the step "Ship".
+	Ship workflow.Job[Order, string]
+
+	// Approval is the signal "Approval".
+	Approval workflow.Signal[bool]
 }
 
 // OrdersLock is the lock "Orders", one for each id.

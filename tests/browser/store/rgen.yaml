@@ -21,14 +21,27 @@ queues:
     rate: 200/s
     backoff: 200ms
   Bills: {value: Bill, result: Invoice, batches: true}
+  Parcels: {value: Order, result: string}
+  Payouts: {value: Bill, order_by: tenant, partitions: 8}
   Imports: {params: {tenant: string}, value: string}
 
 delayed_queues:
   Reminders: {value: Mail}
 
 topics:
-  Paid: {value: Order, groups: [ledger, email]}
+  Paid: {value: Order, groups: [ledger, email], retain: 1h}
   PriceChanged: {value: string}
+
+workflows:
+  Purchase:
+    input: Order
+    result: string
+    steps:
+      Charge: {result: Invoice}
+      Refund: {max_attempts: 1}
+      Ship: {queue: Parcels}
+    signals:
+      Approval: bool
 
 schedules:
   Nightly: {cron: "0 2 * * *", zone: Europe/Berlin}
@@ -48,6 +61,7 @@ rate_limiters:
 
 maps:
   Stock: {key: string, value: int64}
+  Balances: {key: int64, value: int64, partitions: 8}
   Seats: {key: Seat, value: Hold}
   Timeouts: {key: string, value: time.Duration}
   Carts: {key: int64, value: Order, ttl: 30m}
