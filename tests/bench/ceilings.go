@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,11 +23,22 @@ const (
 		redis.call('PEXPIRE', KEYS[1], '30000')
 		redis.call('SET', KEYS[2], ARGV[1] .. token, 'KEEPTTL')
 		return token`
+	purchaseLua = "redis.call('SET', KEYS[4], ARGV[1]) redis.call('SADD', KEYS[5], ARGV[1]) "
 	passLua     = recordLua + "redis.call('PUBLISH', ARGV[2], '') return ''"
-	purchaseLua = recordLua + `redis.call('SET', KEYS[1], ARGV[3])
-		redis.call('SADD', KEYS[2], ARGV[3])
-		redis.call('PUBLISH', ARGV[2], '')
-		return ''`
+
+	// queueLua keeps the stored queue: it checks the holder, makes the first waiter the holder, and
+	// gives the old holder the last place, which so costs no request of its own.
+	queueLua = `local lock, holders, waiters, own = KEYS[1], KEYS[2], KEYS[3], ARGV[3]
+		local first = redis.call('ZRANGE', waiters, '0', '0')[1]
+		redis.call('HMGET', lock, 'state', own, first)
+		local token = table.concat(redis.call('TIME'))
+		redis.call('ZSCORE', holders, own)
+		redis.call('ZADD', holders, ARGV[1], first)
+		redis.call('ZREM', holders, own)
+		redis.call('ZADD', waiters, ARGV[1], own)
+		redis.call('ZREM', waiters, first)
+		redis.call('HSET', lock, 'state', token, first, token, own, '0')
+		`
 )
 
 // cancellable returns a function that has another goroutine make a call, so that its caller could leave.
@@ -71,22 +83,90 @@ func sketchManyLocks(r *run) result {
 	})
 }
 
-// sketchTurns has four clients pass one turn round by pub/sub, with no queue of waiters. Work ends by
-// publishing to the next client's channel.
-func sketchTurns(work func(rdb redis.UniversalClient, send func(func()), count int64, next string)) func(*run) result {
+// sketchReplicatedLocks is sketchManyLocks with a WAIT behind each batch. Each primary has two lanes.
+func sketchReplicatedLocks(r *run) result {
+	type call struct {
+		args []any
+		done chan struct{}
+	}
+	cluster := r.client(1).(*redis.ClusterClient)
+	digests := []string{must(cluster.ScriptLoad(ctx, acquireLua).Result()), must(cluster.ScriptLoad(ctx, releaseLua).Result())}
+	lane := func(primary *redis.Client, calls chan *call) {
+		for first := range calls {
+			batch, pipe := []*call{first}, primary.Pipeline()
+			for more := true; more; {
+				select {
+				case c := <-calls:
+					batch = append(batch, c)
+				default:
+					more = false
+				}
+			}
+			for _, c := range batch {
+				pipe.Do(ctx, c.args...)
+			}
+			pipe.Do(ctx, "wait", 1, 1000)
+			must(pipe.Exec(ctx))
+			for _, c := range batch {
+				c.done <- struct{}{}
+			}
+		}
+	}
+	var (
+		byPrimary = map[*redis.Client]chan *call{}
+		turns     [512]func(i int64)
+	)
+	for g := range turns {
+		tag := "{" + strconv.Itoa(g) + "}"
+		primary := must(cluster.MasterForKey(ctx, tag))
+		calls := byPrimary[primary]
+		if calls == nil {
+			calls = make(chan *call, len(turns))
+			byPrimary[primary] = calls
+			r.Cleanup(func() { close(calls) })
+			go lane(primary, calls)
+			go lane(primary, calls)
+		}
+		c := &call{[]any{"evalsha", "", 2, tag + ":lock", tag + ":record", 0}, make(chan struct{}, 1)}
+		turns[g] = func(i int64) {
+			for _, digest := range digests {
+				c.args[1], c.args[5] = digest, i
+				calls <- c
+				<-c.done
+			}
+		}
+	}
+	return hammer(len(turns), func(g int, i int64) { turns[g](i) })
+}
+
+// sketchTurns has four clients pass one turn round by pub/sub. A turn reads a count, and ends with the
+// script, which publishes to the next client's channel. The count is stored by the script, or before it.
+func sketchTurns(lua string, stores bool) func(*run) result {
 	const clients = 4
+	script := redis.NewScript(lua)
+	keys := []string{"{sale}:lock", "{sale}:holders", "{sale}:waiters", countKey, "{sale}:buyers", "{sale}:record"}
+	if !stores {
+		keys = slices.Delete(keys, 3, 5)
+	}
 	channel := func(c int) string { return "{sale}:" + strconv.Itoa(c%clients) } // on the node of the keys
 	return func(r *run) result {
 		var turns [clients]func()
 		for c := range clients {
-			rdb, send, next := r.client(1), cancellable(r), channel(c+1)
-			inbox := closing(r, rdb.Subscribe(ctx, channel(c)))
+			rdb, send, own, next := r.client(1), cancellable(r), channel(c), channel(c+1)
+			inbox := closing(r, rdb.Subscribe(ctx, own))
 			must(inbox.Receive(ctx))
+			if c > 0 {
+				check(rdb.ZAdd(ctx, keys[2], redis.Z{Member: own}).Err())
+			}
 			messages := inbox.Channel()
 			turns[c] = func() {
 				select {
 				case <-messages:
-					work(rdb, send, readCount(rdb)+1, next)
+					count := readCount(rdb) + 1
+					if !stores {
+						check(rdb.Set(ctx, countKey, count, 0).Err())
+					}
+					send(func() { check(script.Run(ctx, rdb, keys, count, next, own).Err()) })
 				case <-time.After(100 * time.Millisecond): // the client before has stopped
 				}
 			}
@@ -97,17 +177,11 @@ func sketchTurns(work func(rdb redis.UniversalClient, send func(func()), count i
 }
 
 func hotCeilingRows() []row {
-	const record = "{sale}:record"
-	pass, purchase := redis.NewScript(passLua), redis.NewScript(purchaseLua)
 	return []row{
-		{"One hot key", sketchTurns(func(rdb redis.UniversalClient, send func(func()), count int64, next string) {
-			check(rdb.Set(ctx, countKey, count, 0).Err())
-			send(func() { check(pass.Run(ctx, rdb, []string{record}, count, next).Err()) })
-		}), everyLockPeer(hotKey)},
-		{"Hot purchase", sketchTurns(func(rdb redis.UniversalClient, send func(func()), count int64, next string) {
-			keys := []string{countKey, "{sale}:buyers", record}
-			send(func() { check(purchase.Run(ctx, rdb, keys, count, next, count).Err()) })
-		}), everyLockPeer(purchaseByHand)},
+		{"One hot key", sketchTurns(passLua, false), everyLockPeer(hotKey)},
+		{"One hot key, with the stored queue", sketchTurns(queueLua+passLua, false), everyLockPeer(hotKey)},
+		{"Hot purchase", sketchTurns(purchaseLua+passLua, true), everyLockPeer(purchaseByHand)},
+		{"Hot purchase, with the stored queue", sketchTurns(purchaseLua+queueLua+passLua, true), everyLockPeer(purchaseByHand)},
 	}
 }
 
@@ -137,8 +211,11 @@ func loneCeilingRows() []row {
 }
 
 func clusterCeilingRows() []row {
-	many := row{"Lock + unlock, 512 goroutines", sketchManyLocks, []peer{{"rueidislock", ownKeys(512, rueidisMutex(0))}}}
-	return append([]row{many}, hotCeilingRows()...)
+	peers := []peer{{"rueidislock", ownKeys(512, rueidisMutex(0))}}
+	return append([]row{
+		{"Lock + unlock, 512 goroutines", sketchManyLocks, peers},
+		{"The same, waiting for replicas", sketchReplicatedLocks, peers},
+	}, hotCeilingRows()...)
 }
 
 // distantCeilingRows stores a message with its two commands, pipelined, and with no script or resend record.
