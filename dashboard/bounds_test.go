@@ -175,7 +175,7 @@ func TestHistoryIsBounded(t *testing.T) {
 			t.Errorf("it has %d queues, and %d samples of one", len(h.samples), len(all))
 		}
 		time.Sleep(time.Minute)
-		if path := chartsOf(h.add("0", sample{}), strings.ToUpper)[0].Lines[0].Path; strings.Count(path, "M") != 2 {
+		if path := chartsOf(h.add("0", sample{}), false)[0].Lines[0].Path; strings.Count(path, "M") != 2 {
 			t.Errorf("a line crosses the minute in which nobody looked: %s", path)
 		}
 	})

@@ -234,10 +234,11 @@ func (r request) askPurge(ctx context.Context) (*question, error) {
 	if r.form.Has("id") {
 		what = "the dead letter " + phrase.Quote(r.id())
 	}
-	return &question{
-		Title: "Delete " + what + " for good?", Button: "Delete",
-		Text: "What is deleted from " + letters.Label + " cannot be brought back. Letters that die from now on are left alone.",
-	}, nil
+	text := "What is deleted from " + letters.Label + " cannot be brought back. Letters that die from now on are left alone."
+	if r.view.Target.Object.Variant.Family == model.Workflows {
+		text = "A run that is deleted loses its journal, and is never compensated. " + text
+	}
+	return &question{Title: "Delete " + what + " for good?", Button: "Delete", Text: text}, nil
 }
 
 func (r request) purge(ctx context.Context) (outcome, error) {

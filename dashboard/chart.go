@@ -44,8 +44,12 @@ func (s sample) known(rate float64) float64 {
 	return rate
 }
 
-// chartsOf calls the states by what word returns for them.
-func chartsOf(samples []sample, word func(state string) string) []chart {
+// chartsOf draws the history of a queue, whose messages may be runs.
+func chartsOf(samples []sample, runs bool) []chart {
+	word, done, returned := func(state string) string { return state }, doneMeasure, failedMeasure
+	if runs { // a run goes back to its queue whenever it waits, which is no failure
+		word, done.name, returned.name, returned.color = oncall.RunState, "Ended", "Suspended", "quiet"
+	}
 	seconds := func(n float64) string { return oncall.Millis(n * float64(time.Second)).String() }
 	inState := func(state, color string) measure {
 		return measure{word(state), color, func(s sample) float64 { return float64(s.Count(state)) }}
@@ -54,7 +58,7 @@ func chartsOf(samples []sample, word func(state string) string) []chart {
 	return []chart{
 		draw("Depth", samples, func(n float64) string { return grouped(int(n)) }, inState("ready", "accent"), inState("leased", "good"), inState("delayed", "quiet")),
 		draw("Age", samples, seconds, age),
-		draw("Throughput", samples, perSecond, doneMeasure, failedMeasure),
+		draw("Throughput", samples, perSecond, done, returned),
 	}
 }
 

@@ -68,7 +68,7 @@ func (h *Handler) readQueue(ctx context.Context, v view) (any, error) {
 	if p.Spread, err = p.Handle.Spread(ctx); err != nil {
 		return p, err
 	}
-	p.Charts = chartsOf(h.record(p.Queue), p.Word)
+	p.Charts = chartsOf(h.record(p.Queue), p.Handle.IsWorkflow())
 	p.Breakdown, err = p.Handle.Breakdown(ctx, sideRows)
 	return p, err
 }

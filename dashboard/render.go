@@ -51,6 +51,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"groupName":  oncall.GroupName,
 		"spelled":    spelled,
 		"unquoted":   oncall.Unquoted,
+		"timeline":   timeline,
 		"latest":     latest,
 		"nonce":      rand.Text,
 		"since": func(t time.Time) string {

@@ -3,7 +3,9 @@ package dashboard
 import (
 	"context"
 	"reflect"
+	"slices"
 
+	"github.com/rgen/rgen/internal/engine/journal"
 	"github.com/rgen/rgen/internal/tool/oncall"
 	"github.com/rgen/rgen/internal/tool/phrase"
 )
@@ -15,6 +17,27 @@ const timelineRows = 200
 func latest(items any) any {
 	all := reflect.ValueOf(items)
 	return all.Slice(max(all.Len()-timelineRows, 0), all.Len()).Interface()
+}
+
+// timeline returns the steps of a run in the order in which they happened. A journal has a compensation where
+// the run reached it, but compensations run last, and in reverse.
+func timeline(r *oncall.Run) []oncall.RunStep {
+	var forward, undoing []oncall.RunStep
+	for _, step := range r.Steps {
+		switch {
+		case step.Kind != journal.Compensation.Word():
+			forward = append(forward, step)
+		case r.Compensating || step.State != journal.Armed:
+			undoing = append(undoing, step)
+		case r.Over():
+			step.State = "not needed"
+			fallthrough
+		default:
+			forward = append(forward, step)
+		}
+	}
+	slices.Reverse(undoing)
+	return append(forward, undoing...)
 }
 
 // Word returns what a tab is called. A workflow has runs, whose states have names of their own.

@@ -62,10 +62,12 @@ func TestARunIsFollowedSignalledAbortedAndRequeued(t *testing.T) {
 		must(0, must(mail.Take(ctx)).Ack(ctx))
 		_, job, _ := strings.Cut(r.see(a, "Count signal done", "Tell jobs waiting", "1 of 2 Job in Mail"), `href="?item=Order`)
 		job, _, _ = strings.Cut(job, `"`)
-		r.see("item=Order"+html.UnescapeString(job), "/3.1", "ready")
+		r.see("item=Order"+html.UnescapeString(job), "/3.1", "ready", "Job of Order run a")
 		r.post(a, r.ask(a, do("abort", "a"), "runs its compensations"), `Aborted "a".`)
-		page := r.see(a, "a dead", "compensating", "Refund compensation failed", "<b>closed</b>")
+		page := r.see(a, "a dead", "died while compensating", "First failure the run was aborted", "Refund compensation failed", "<b>closed</b>")
 		r.expectStats(mail, queue.Stats{})
+		r.see("item=Order"+html.UnescapeString(job), "Order run a") // although the job has left no trace
+		r.post(a, url.Values{"do": {"purge"}, "id": {"a"}, "died": formIn(page, `id="run"`)["died"]}, "is never compensated")
 
 		mended.Store(true)
 		requeue := formIn(page, `id="run"`)

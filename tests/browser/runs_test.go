@@ -137,6 +137,7 @@ func (r *rig) signalAndFollow() {
 	r.click("a.caller")
 	r.see("h1", "order-open")
 	r.see("#run .tag", "done")
+	r.seeStep("compensation", "Refund", "not needed")
 	r.await("!document.querySelector('#run button')")
 	r.expectQuietConsole()
 }
@@ -166,6 +167,8 @@ func (r *rig) abortAmongOthers() {
 func (r *rig) requeueARun() {
 	r.open("object=Purchase&item=order-stuck")
 	r.seeStep("compensation", "Refund", "failed")
+	r.see("#timeline tbody tr:last-child", "the card has expired")
+	r.see("#run", "the order was rejected")
 	r.bank.relents.Store(true)
 	r.click("#run [value=requeue]")
 	r.see("#outcome.good", `"order-stuck"`)

@@ -33,6 +33,7 @@ type Run struct {
 	State        string      `json:"state"`
 	Compensating bool        `json:"compensating,omitzero"`
 	Reason       string      `json:"reason,omitzero"`
+	Cause        string      `json:"-"` // why a run that is dead had begun to compensate
 	Started      time.Time   `json:"started"`
 	Ended        time.Time   `json:"ended,omitzero"`
 	WaitsFor     []string    `json:"waits_for,omitzero"`
@@ -77,7 +78,9 @@ func (r *Run) Over() bool { return !r.Ended.IsZero() }
 // Activity words what the run is doing.
 func (r *Run) Activity() string {
 	words := []string{"started " + Millis(r.now.Sub(r.Started)).String() + " ago"}
-	if r.Compensating {
+	if r.Compensating && r.State == journal.Dead {
+		words = append(words, "died while compensating")
+	} else if r.Compensating {
 		words = append(words, "compensating")
 	}
 	if len(r.WaitsFor) > 0 {
@@ -113,6 +116,9 @@ func (h QueueHandle) withRuns(ctx context.Context, messages []Message, cutAt int
 		m.Run = &Run{
 			Serial: s.Serial, State: s.State, Compensating: s.Compensating, Reason: cmp.Or(s.Reason, m.Reason), Started: s.Started, Ended: s.Ended,
 			WaitsFor: s.WaitsFor, Until: s.Until, now: journal.TimeOf(s.Now),
+		}
+		if s.State == journal.Dead && s.Compensating {
+			m.Run.Cause = cmp.Or(s.Stop.Detail, "the run was "+s.Stop.State)
 		}
 		if o := h.Target.Object; s.State == journal.Done && o.Result != nil {
 			m.Result = storedValue(o.Result, s.End.Detail, s.End.Size)

@@ -67,14 +67,18 @@ func (r Row) Troubles() (all []Trouble) {
 	if s := r.Schedule; s != nil && r.Activity() == "overdue" {
 		add(Overdue, int64(s.Overdue), "a tick that fell due "+s.Overdue.String()+" ago has not run")
 	}
+	units := "messages"
+	if r.Target.Object.Variant.Family == model.Workflows {
+		units = "runs"
+	}
 	for _, q := range r.Queues {
 		if group = q.Group; q.Dead > 0 {
-			add(Dead, int64(q.Dead), Counted(q.Dead, "messages")+" failed for good")
+			add(Dead, int64(q.Dead), Counted(q.Dead, units)+" failed for good")
 		}
 		if q.Paused {
-			add(Paused, int64(q.Ready), Counted(q.Ready, "messages")+" ready")
+			add(Paused, int64(q.Ready), Counted(q.Ready, units)+" ready")
 		} else if q.Age > oldBacklog {
-			add(OldBacklog, int64(q.Age), Counted(q.Ready, "messages")+" ready, the first for "+q.Age.String())
+			add(OldBacklog, int64(q.Age), Counted(q.Ready, units)+" ready, the first for "+q.Age.String())
 		}
 	}
 	slices.SortStableFunc(all, CompareTroubles)
