@@ -44,7 +44,7 @@ func replyBackend(t *testing.T, c *runtime.Client, topicOf func(requestreply.Ope
 
 // serveOrders answers each order with its id.
 func serveOrders(t *testing.T, c *runtime.Client, topic string, backend requestreply.Backend[int64]) {
-	router := newRouter(t)
+	router := newRouter()
 	processor, err := cqrs.NewCommandProcessorWithConfig(router, cqrs.CommandProcessorConfig{
 		GenerateSubscribeTopic: func(cqrs.CommandProcessorGenerateSubscribeTopicParams) (string, error) { return topic, nil },
 		SubscriberConstructor: func(cqrs.CommandProcessorSubscriberConstructorParams) (message.Subscriber, error) {
@@ -140,14 +140,14 @@ func TestLiveReachesEverySubscriptionAndRepeatsAfterANack(t *testing.T) {
 func TestForwarderMovesMessagesOutOfAnOutbox(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q, outbox := newQueue(c, "Orders", queue.Config[order]{}), newQueue(c, "Outbox", queue.Config[[]byte]{})
-		router := newRouter(t)
+		router := newRouter()
 		_, err := forwarder.NewForwarder(newSubscriber(t, config{Client: c}), newPublisher(t, c), watermill.NopLogger{},
 			forwarder.Config{ForwarderTopic: outbox.Topic(), Router: router})
 		must.Do(err)
 		start(t, router)
 
 		pub := forwarder.NewPublisher(newPublisher(t, c), forwarder.PublisherConfig{ForwarderTopic: outbox.Topic()})
-		must.Do(pub.Publish(q.Topic(), encoded(t, q, "a", order{ID: 0}), encoded(t, q, "b", order{ID: 1})))
+		must.Do(pub.Publish(q.Topic(), encoded(q, "a", order{ID: 0}), encoded(q, "b", order{ID: 1})))
 		for id, uuid := range []string{"a", "b"} {
 			if d := take(t, q); d.Value.ID != int64(id) || d.Headers[watermillredis.UUIDHeader] != uuid {
 				t.Errorf("got %v with %v", d.Value, d.Headers)
@@ -160,7 +160,7 @@ func TestForwarderMovesMessagesOutOfAnOutbox(t *testing.T) {
 func TestRequeuerReturnsPoisonedMessages(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q, poisoned := newQueue(c, "Jobs", unforgiving), newQueue(c, "Poisoned", unforgiving)
-		pub, sub, router := newPublisher(t, c), newSubscriber(t, config{Client: c}), newRouter(t)
+		pub, sub, router := newPublisher(t, c), newSubscriber(t, config{Client: c}), newRouter()
 		poison, err := middleware.PoisonQueue(pub, poisoned.Topic())
 		must.Do(err)
 		retries := make(chan string, 3)

@@ -92,7 +92,7 @@ func sameSightings(t *testing.T, got, want map[string][]string) {
 	}
 }
 
-func commandBus(t *testing.T, on transport) *cqrs.CommandBus {
+func commandBus(on transport) *cqrs.CommandBus {
 	bus, err := cqrs.NewCommandBusWithConfig(on.pub, cqrs.CommandBusConfig{
 		GeneratePublishTopic: func(cqrs.CommandBusGeneratePublishTopicParams) (string, error) { return "commands", nil },
 		Marshaler:            cqrs.JSONMarshaler{},
@@ -101,7 +101,7 @@ func commandBus(t *testing.T, on transport) *cqrs.CommandBus {
 	return bus
 }
 
-func handleCommands(t *testing.T, router *message.Router, on transport, handlers ...cqrs.CommandHandler) {
+func handleCommands(router *message.Router, on transport, handlers ...cqrs.CommandHandler) {
 	processor, err := cqrs.NewCommandProcessorWithConfig(router, cqrs.CommandProcessorConfig{
 		GenerateSubscribeTopic: func(cqrs.CommandProcessorGenerateSubscribeTopicParams) (string, error) { return "commands", nil },
 		SubscriberConstructor:  on.commands, Marshaler: cqrs.JSONMarshaler{},
@@ -112,7 +112,7 @@ func handleCommands(t *testing.T, router *message.Router, on transport, handlers
 
 // library has two commands on one topic, which are sent before it starts, and two handlers of one event.
 func library(t *testing.T, on transport) map[string][]string {
-	commands, router, seen := commandBus(t, on), newRouter(t), newSightings()
+	commands, router, seen := commandBus(on), newRouter(), newSightings()
 	for book := range 10 {
 		must.Do(errors.Join(commands.Send(t.Context(), lendBook{Book: book}), commands.Send(t.Context(), returnBook{Book: book})))
 	}
@@ -121,7 +121,7 @@ func library(t *testing.T, on transport) map[string][]string {
 		Marshaler:            cqrs.JSONMarshaler{},
 	})
 	must.Do(err)
-	handleCommands(t, router, on,
+	handleCommands(router, on,
 		cqrs.NewCommandHandler("lend", func(ctx context.Context, c *lendBook) error { return events.Publish(ctx, bookLent(*c)) }),
 		cqrs.NewCommandHandler("return", func(_ context.Context, c *returnBook) error { return seen.note("return", *c) }),
 	)
@@ -150,7 +150,7 @@ func TestCQRSBehavesAsOnGoChannel(t *testing.T) {
 // ledgers has two groups of handlers, which get events of two types from one topic. Each event fails once.
 func ledgers(t *testing.T, on transport) map[string][]string {
 	const books, steps = 4, 6
-	router, seen := newRouter(t), newSightings()
+	router, seen := newRouter(), newSightings()
 	processor, err := cqrs.NewEventGroupProcessorWithConfig(router, cqrs.EventGroupProcessorConfig{
 		GenerateSubscribeTopic: func(cqrs.EventGroupProcessorGenerateSubscribeTopicParams) (string, error) { return "Events", nil },
 		SubscriberConstructor:  on.groups, Marshaler: cqrs.JSONMarshaler{},
@@ -195,7 +195,7 @@ const requeueDelay = 30 * time.Millisecond
 
 // requeueing has a command that fails twice, and each time comes back by way of a poison queue.
 func requeueing(t *testing.T, on transport, sub message.Subscriber) (_ map[string][]string, took time.Duration) {
-	router, seen := newRouter(t), newSightings()
+	router, seen := newRouter(), newSightings()
 	_, err := requeuer.NewRequeuer(requeuer.Config{
 		Subscriber: sub, SubscribeTopic: "poison", Publisher: on.pub, Router: router,
 		GeneratePublishTopic: func(p requeuer.GeneratePublishTopicParams) (string, error) {
@@ -207,7 +207,7 @@ func requeueing(t *testing.T, on transport, sub message.Subscriber) (_ map[strin
 	must.Do(err)
 	later := &middleware.DelayOnError{InitialInterval: requeueDelay, MaxInterval: time.Minute, Multiplier: 2}
 	router.AddMiddleware(poison, later.Middleware, watermillredis.Middleware)
-	handleCommands(t, router, on, cqrs.NewCommandHandler("lend", func(ctx context.Context, _ *lendBook) error {
+	handleCommands(router, on, cqrs.NewCommandHandler("lend", func(ctx context.Context, _ *lendBook) error {
 		metadata := cqrs.OriginalMessageFromCtx(ctx).Metadata
 		if _ = seen.note("lend", metadata[requeuer.RetriesKey]+" "+metadata["_watermill_delayed_for"]); metadata[requeuer.RetriesKey] != "2" {
 			return errFailed
@@ -216,7 +216,7 @@ func requeueing(t *testing.T, on transport, sub message.Subscriber) (_ map[strin
 	}))
 	start(t, router)
 	began := time.Now()
-	must.Do(commandBus(t, on).Send(t.Context(), lendBook{}))
+	must.Do(commandBus(on).Send(t.Context(), lendBook{}))
 	return seen.after(t, 3), time.Since(began)
 }
 
@@ -245,16 +245,16 @@ func (l errorLog) Error(what string, err error, _ watermill.LogFields) {
 func TestMiddlewarePassesOnTheErrorOfACQRSHandler(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q := newQueue(c, "commands", queue.Config[[]byte]{Codec: codec.Raw[[]byte](), Backoff: queue.NoBackoff, MaxAttempts: 2})
-		log, router := errorLog{lines: make(chan string, 9)}, newRouter(t)
+		log, router := errorLog{lines: make(chan string, 9)}, newRouter()
 		on := onRedis(t, config{Client: c}, log)
 		later := &middleware.DelayOnError{InitialInterval: time.Millisecond, MaxInterval: time.Millisecond, Multiplier: 1}
 		router.AddMiddleware(later.Middleware, watermillredis.Middleware)
-		handleCommands(t, router, on, cqrs.NewCommandHandler("lend", func(_ context.Context, c *lendBook) error {
+		handleCommands(router, on, cqrs.NewCommandHandler("lend", func(_ context.Context, c *lendBook) error {
 			return []error{queue.Permanent(errFailed), queue.RetryAfter(errFailed, never), queue.Snooze(never)}[c.Book]
 		}))
 		start(t, router)
 		for book := range 3 {
-			must.Do(commandBus(t, on).Send(t.Context(), lendBook{Book: book}))
+			must.Do(commandBus(on).Send(t.Context(), lendBook{Book: book}))
 		}
 		awaitCounts(t, q, queue.Stats{Dead: 1, Delayed: 2})
 		if dead := deadLetters(t, q)[0]; dead.Attempts != 1 || dead.Reason != errFailed.Error() {

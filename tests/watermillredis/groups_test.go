@@ -14,9 +14,9 @@ func TestTypedTopicSharesItsGroupsWithWatermill(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		paid := queue.NewTopic(c, runtime.Name{Object: "Paid"}, queue.Config[order]{Groups: []string{"billing", "email"}})
 		must.Do(paid.Publish(t.Context(), order{ID: 1}))
-		must.Do(newPublisher(t, c).Publish(paid.Topic(), encoded(t, paid, "", order{ID: 2})))
+		must.Do(newPublisher(t, c).Publish(paid.Topic(), encoded(paid, "", order{ID: 2})))
 
-		billed, router := make(chan order, 2), newRouter(t)
+		billed, router := make(chan order, 2), newRouter()
 		sub := newSubscriber(t, config{Client: c, ConsumerGroup: "billing", Strict: true})
 		router.AddConsumerHandler("bill", paid.Topic(), sub, watermillredis.Handler(paid, func(_ context.Context, o order) error {
 			billed <- o

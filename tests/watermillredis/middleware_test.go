@@ -22,7 +22,7 @@ import (
 )
 
 // middlewares returns a fresh one of each that Watermill ships.
-func middlewares(t *testing.T, pub message.Publisher) map[string]message.HandlerMiddleware {
+func middlewares(pub message.Publisher) map[string]message.HandlerMiddleware {
 	poison, err := middleware.PoisonQueue(pub, "poison")
 	must.Do(err)
 	filtered, err := middleware.PoisonQueueWithFilter(pub, "poison", func(err error) bool { return err.Error() == errFailed.Error() })
@@ -118,7 +118,7 @@ func outcome(t *testing.T, pub message.Publisher, sub message.Subscriber, chain 
 		must.Do(err)
 	}
 	var deliveries, calls atomic.Int32
-	out, router, acked := &recorder{Publisher: pub}, newRouter(t), make(chan bool, 1)
+	out, router, acked := &recorder{Publisher: pub}, newRouter(), make(chan bool, 1)
 	router.AddMiddleware(func(h message.HandlerFunc) message.HandlerFunc {
 		return func(msg *message.Message) ([]*message.Message, error) {
 			deliveries.Add(1)
@@ -134,7 +134,7 @@ func outcome(t *testing.T, pub message.Publisher, sub message.Subscriber, chain 
 			return h(msg)
 		}
 	})
-	all := middlewares(t, out)
+	all := middlewares(out)
 	for name := range strings.FieldsSeq(chain) {
 		router.AddMiddleware(all[name])
 	}

@@ -23,7 +23,7 @@ func TestRouterOutlastsRefusals(t *testing.T) {
 			server := redistest.Start(t)
 			rdb, proxy := redistest.Connect(t, server)
 			q := newQueue(newClient(t, server.Client(t)), "Jobs", queue.Config[int]{})
-			c, handled, router := newClient(t, rdb, runtime.RetryFor(0)), make(chan bool, 2), newRouter(t)
+			c, handled, router := newClient(t, rdb, runtime.RetryFor(0)), make(chan bool, 2), newRouter()
 			newQueue(c, "Jobs", queue.Config[int]{})
 			router.AddConsumerHandler("work", q.Topic(), newSubscriber(t, config{Client: c}), func(*message.Message) error {
 				handled <- true

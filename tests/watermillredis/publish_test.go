@@ -39,7 +39,7 @@ func TestMessagesWithAContextEachTakeOneRoundTrip(t *testing.T) {
 	rdb.AddHook(trips)
 	c := newClient(t, rdb)
 	q, pub := newQueue(c, "Jobs", queue.Config[int]{}), newPublisher(t, c)
-	must.Do(pub.Publish(q.Topic(), encoded(t, q, "", 0))) // connects, and loads the script
+	must.Do(pub.Publish(q.Topic(), encoded(q, "", 0))) // connects, and loads the script
 
 	var messages []*message.Message
 	for i := range 100 {
@@ -149,7 +149,7 @@ func TestClientWithoutTheSchemaIsToldOfASlot(t *testing.T) {
 		q := queue.New(c, runtime.Name{Object: "Jobs", Slot: "shop"}, queue.Config[int]{})
 		subscribe(t, config{Client: c}, q.Topic())
 		redistest.Eventually(t, func(context.Context) error {
-			if err := newPublisher(t, bare).Publish(q.Topic(), encoded(t, q, "", 1)); !errors.Is(err, watermillredis.ErrUnknownTopic) {
+			if err := newPublisher(t, bare).Publish(q.Topic(), encoded(q, "", 1)); !errors.Is(err, watermillredis.ErrUnknownTopic) {
 				return errors.Join(errors.New("it was not refused"), err)
 			}
 			return nil

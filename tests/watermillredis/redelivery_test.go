@@ -81,7 +81,7 @@ func TestDelayOnErrorReplacesTheBackoff(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q, calls := newQueue(c, "Jobs", queue.Config[int]{Backoff: never, MaxAttempts: 6}), make(chan time.Time, 6)
 		offer(t, q, 1)
-		router := newRouter(t)
+		router := newRouter()
 		router.AddMiddleware((&middleware.DelayOnError{InitialInterval: 40 * ms, MaxInterval: 160 * ms, Multiplier: 2}).Middleware)
 		router.AddConsumerHandler("fail", q.Topic(), newSubscriber(t, config{Client: c}), func(*message.Message) error {
 			calls <- time.Now()
@@ -102,7 +102,7 @@ func TestDelayOnErrorReplacesTheBackoff(t *testing.T) {
 func TestUUIDAndMetadataSurviveDelayNackAndDeath(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q := newQueue(c, "Orders", queue.Config[order]{})
-		sent := encoded(t, q, "uuid-1", order{7, "hat"})
+		sent := encoded(q, "uuid-1", order{7, "hat"})
 		sent.Metadata.Set("tenant", "a")
 		delay.Message(sent, delay.For(20*time.Millisecond))
 		must.Do(newPublisher(t, c).Publish(q.Topic(), sent))
@@ -129,7 +129,7 @@ func TestHandlersErrorSteersTheNack(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q := queue.NewDelayed(c, runtime.Name{Object: "Jobs"}, queue.Config[int]{Backoff: queue.NoBackoff, MaxAttempts: 3})
 		offer(t, q.Queue, 3)
-		router := newRouter(t)
+		router := newRouter()
 		router.AddConsumerHandler("fail", q.Topic(), newSubscriber(t, config{Client: c}), watermillredis.Handler(q, func(_ context.Context, n int) error {
 			return []error{errFailed, queue.Permanent(errFailed), queue.RetryAfter(errFailed, never)}[n]
 		}))
@@ -148,12 +148,12 @@ func TestRouterWithRetryAndPoisonQueue(t *testing.T) {
 		q, poisoned := newQueue(c, "Orders", queue.Config[order]{Backoff: never}), newQueue(c, "Poisoned", queue.Config[order]{})
 		pub := newPublisher(t, c)
 		must.Do(pub.Publish(q.Topic(),
-			encoded(t, q, "flaky", order{ID: 0}), message.NewMessage("garbage", []byte{0xc1}), encoded(t, q, "bad", order{ID: 1})))
+			encoded(q, "flaky", order{ID: 0}), message.NewMessage("garbage", []byte{0xc1}), encoded(q, "bad", order{ID: 1})))
 
 		var calls [2]atomic.Int32
 		poison, err := middleware.PoisonQueue(pub, poisoned.Topic())
 		must.Do(err)
-		router := newRouter(t)
+		router := newRouter()
 		router.AddMiddleware(poison, middleware.Retry{MaxRetries: 2, InitialInterval: time.Millisecond}.Middleware)
 		router.AddConsumerHandler("ship", q.Topic(), newSubscriber(t, config{Client: c}), watermillredis.Handler(q, func(_ context.Context, o order) error {
 			if calls[o.ID].Add(1) == 2 && o.ID == 0 {

@@ -28,7 +28,7 @@ var (
 func publishOrders(t *testing.T, c *runtime.Client, to watermillredis.Source[order], names string) {
 	var messages []*message.Message
 	for name := range strings.FieldsSeq(names) {
-		messages = append(messages, encoded(t, to, name, order{SKU: name[:1], ID: int64(name[1] - '0')}))
+		messages = append(messages, encoded(to, name, order{SKU: name[:1], ID: int64(name[1] - '0')}))
 	}
 	must.Do(newPublisher(t, c).Publish(to.Topic(), messages...))
 }
@@ -138,7 +138,7 @@ func TestLimitsAndPauseHoldOverSubscriptions(t *testing.T) {
 func TestUndecodablePayloadIsRefusedWhereFieldsAreNeeded(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
 		q := newQueue(c, "Orders", queue.Config[order]{OrderBy: bySKU})
-		err := newPublisher(t, c).Publish(q.Topic(), encoded(t, q, "good", order{}), message.NewMessage("garbage", []byte{0xc1}))
+		err := newPublisher(t, c).Publish(q.Topic(), encoded(q, "good", order{}), message.NewMessage("garbage", []byte{0xc1}))
 		if !errors.Is(err, codec.ErrDecode) {
 			t.Errorf("got %v", err)
 		}
@@ -148,7 +148,7 @@ func TestUndecodablePayloadIsRefusedWhereFieldsAreNeeded(t *testing.T) {
 
 func TestSnoozeCostsNoAttempt(t *testing.T) {
 	each(t, func(t *testing.T, c *runtime.Client) {
-		q, router, calls := newQueue(c, "Jobs", unforgiving), newRouter(t), make(chan bool, 3)
+		q, router, calls := newQueue(c, "Jobs", unforgiving), newRouter(), make(chan bool, 3)
 		offer(t, q, 1)
 		router.AddConsumerHandler("poll", q.Topic(), newSubscriber(t, config{Client: c}), watermillredis.Handler(q, func(context.Context, int) error {
 			if calls <- true; len(calls) < cap(calls) {

@@ -75,7 +75,7 @@ func newQueue[V any](c *runtime.Client, name string, config queue.Config[V]) que
 	return queue.New(c, runtime.Name{Object: name}, config)
 }
 
-func encoded[V any](tb testing.TB, to watermillredis.Source[V], uuid string, value V) *message.Message {
+func encoded[V any](to watermillredis.Source[V], uuid string, value V) *message.Message {
 	payload, err := to.Codec().Marshal(value)
 	must.Do(err)
 	return message.NewMessage(uuid, payload)
@@ -131,7 +131,7 @@ func deadLetters[V any](tb testing.TB, q queue.Queue[V]) (letters []queue.DeadLe
 	return letters
 }
 
-func newRouter(tb testing.TB) *message.Router {
+func newRouter() *message.Router {
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: patience}, nil)
 	must.Do(err)
 	return router

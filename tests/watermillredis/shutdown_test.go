@@ -28,7 +28,7 @@ func TestClosingARouterWithRunningHandlers(t *testing.T) {
 		held, proceed := context.WithCancel(t.Context())
 		defer proceed()
 
-		router := newRouter(t)
+		router := newRouter()
 		router.AddHandler("idle", "quiet", sub, out.Topic(), pub, message.PassthroughHandler)
 		router.AddHandler("busy", in.Topic(), sub, out.Topic(), pub, func(msg *message.Message) ([]*message.Message, error) {
 			running <- true
