@@ -33,7 +33,9 @@ topics:
   News: {value: string, groups: [web, print], partitions: 4}
   Paid: {value: string, groups: [ledger, email], retain: 1h}
   Live: {params: {room: int}, value: string}
-workflows:     {Order: {input: string, result: int, partitions: 2, steps: {Refund: {}, Tell: {queue: Mail}}, signals: {Count: int}}}
+workflows:
+  Order: {input: string, result: int, partitions: 2, steps: {Refund: {}, Tell: {queue: Mail}}, signals: {Count: int}}
+  Audit: {input: Bill, result: int, partitions: 4, order_by: tenant}
 schedules:     {Sweep: {every: 1s}}
 locks:         {Orders: {params: {id: int64}}, Leader: {lease: 1s}, Vote: {quorum: true}}
 latches:       {Gate: {}}

@@ -80,3 +80,31 @@ func TestARunIsFollowedSignalledAbortedAndRequeued(t *testing.T) {
 		}
 	})
 }
+
+func TestAnActionReachesOnlyTheRunThatWasShown(t *testing.T) {
+	t.Parallel()
+	r, ctx := newRig(t, redistest.Start(t).Client(t), Config{AllowChanges: true}), t.Context()
+	name := named("Audit")
+	name.Partitions = 4
+	audits := workflow.New[bill, int](r.client, name, workflow.Config[bill]{OrderBy: func(b bill) any { return b.Tenant }},
+		func(run workflow.Run, _ bill) workflow.Run { return run })
+	for _, tenant := range []string{"bakery", "garage"} { // which are in different partitions
+		must(audits.Start(ctx, bill{Tenant: tenant}, workflow.ID("june")))
+	}
+	const bakery, garage = "object=Audit&state=ready&key=bakery", "object=Audit&state=ready&key=garage"
+	abortOf := func(query string) url.Values {
+		form := formIn(r.see(query, "june"), `<ul class="messages">`)
+		form.Set("do", "abort")
+		return r.ask(query, form, "Abort")
+	}
+	gone := abortOf(bakery)
+	gone.Set("run", "one-that-has-ended")
+	r.post(bakery, gone, "that you saw is gone")
+
+	r.post(garage, abortOf(garage), `Aborted "june".`)
+	r.see(garage, "compensating")
+	if text := textOf(r.see(bakery, "june")); strings.Contains(text, "compensating") {
+		t.Errorf("the run of another key was aborted: %s", text)
+	}
+	r.post(bakery, abortOf(bakery), `Aborted "june".`)
+}
