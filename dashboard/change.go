@@ -236,7 +236,7 @@ func (r request) askPurge(ctx context.Context) (*question, error) {
 	}
 	text := "What is deleted from " + letters.Label + " cannot be brought back. Letters that die from now on are left alone."
 	if r.view.Target.Object.Variant.Family == model.Workflows {
-		text = "A run that is deleted loses its journal, and is never compensated. " + text
+		text = "A run stays if one of its compensations has not run. " + text
 	}
 	return &question{Title: "Delete " + what + " for good?", Button: "Delete", Text: text}, nil
 }

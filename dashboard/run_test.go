@@ -67,7 +67,7 @@ func TestARunIsFollowedSignalledAbortedAndRequeued(t *testing.T) {
 		page := r.see(a, "a dead", "died while compensating", "First failure the run was aborted", "Refund compensation failed", "<b>closed</b>")
 		r.expectStats(mail, queue.Stats{})
 		r.see("item=Order"+html.UnescapeString(job), "Order run a") // although the job has left no trace
-		r.post(a, url.Values{"do": {"purge"}, "id": {"a"}, "died": formIn(page, `id="run"`)["died"]}, "is never compensated")
+		r.post(a, url.Values{"do": {"purge"}, "id": {"a"}, "died": formIn(page, `id="run"`)["died"]}, "A run stays if")
 
 		mended.Store(true)
 		requeue := formIn(page, `id="run"`)

@@ -121,7 +121,7 @@ func (r *rig) readOnAPhone() {
 
 func (r *rig) findTheWorst() {
 	ctx := r.t.Context()
-	r.check(r.Tenants.Lock(ctx, "zz-stuck"))
+	r.check(r.Tenants.Lock(ctx, "zz-stuck", lock.Fixed(time.Hour))) // a stall would end a lease of 1 s
 	r.check(r.API.Allow(ctx, "zz-blocked", limit.Cost(100)))
 	r.check(r.API.Of("zz-premium").With(limit.Per(500, time.Minute), limit.Per(9000, time.Hour)).Allow(ctx, limit.Cost(300)))
 	r.open("object=Tenants")

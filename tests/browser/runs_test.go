@@ -190,7 +190,7 @@ func (r *rig) spareTheSuccessor() {
 		r.awaitRun(id, workflow.StateDead)
 	}
 	replace := func() {
-		r.check(r.Purchase.Discard(ctx, id))
+		r.check(r.Purchase.Discard(ctx, id, workflow.SkipCompensations()))
 		begin()
 	}
 	begin()
