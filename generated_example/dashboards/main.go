@@ -20,7 +20,9 @@ import (
 	docstore "github.com/rgen/rgen/generated_example/documents/store"
 	salestore "github.com/rgen/rgen/generated_example/store"
 	hookstore "github.com/rgen/rgen/generated_example/webhooks/store"
+	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/embedded"
+	"github.com/rgen/rgen/runtime/lock"
 )
 
 func main() {
@@ -87,11 +89,11 @@ func together(ctx context.Context, tasks ...func(context.Context) error) error {
 	return nil
 }
 
-// every returns the task that repeats step.
+// every returns the task that repeats step, also after the machine has stalled.
 func every(pause time.Duration, step func(ctx context.Context, round int) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for round := 0; ; round++ {
-			if err := step(ctx, round); err != nil {
+			if err := except(step(ctx, round), runtime.ErrUnavailable, lock.ErrLost); err != nil {
 				return err
 			}
 			select {
