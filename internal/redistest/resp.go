@@ -83,8 +83,14 @@ func Named(names ...string) Match {
 // Scripts matches every call of a script, except a [Survey]'s.
 func Scripts(c Command) bool { return strings.HasPrefix(c.Name(), "eval") && !Survey(c) }
 
-// Survey matches what a client sends to learn about its server, on behalf of no one call.
+// Survey matches what a client sends to learn about its server, on behalf of no one call. It also matches a
+// frame that was withdrawn for a survey: its first argument is empty.
 func Survey(c Command) bool {
+	if strings.HasPrefix(c.Name(), "eval") && len(c) > 2 {
+		if keys, _ := strconv.Atoi(c[2]); keys > 0 && len(c) > 4+keys && c[3+keys] == "" {
+			return true
+		}
+	}
 	return c.Name() == "info" || len(c) > 1 && strings.Contains(c[len(c)-1], ":v1:probe:{")
 }
 

@@ -58,6 +58,39 @@ func TestWriteAfterAFailoverWaitsForTheFacts(t *testing.T) {
 	is(t, "an id", done(c.Counter.Next(ctx)).err, runtime.ErrEviction)
 }
 
+func TestWriteOverANewConnectionWaitsForTheFacts(t *testing.T) {
+	t.Parallel()
+	// reconnected returns a client that knows one lone server, and whose connections now lead to next.
+	reconnected := func(t *testing.T, next *redistest.Server, seen bool) *client {
+		old := redistest.Start(t)
+		must(newSite(t, next, longLease).direct(runtime.AllowEviction()).Counter.Next(ctx)) // so that it has the script
+		c := newSite(t, old, longLease).connect()
+		must(c.Counter.Next(ctx))
+		c.proxy.Move(old.Addr(), next.Addr())
+		if c.proxy.Cut(); seen {
+			c.proxy.DropRequest(redistest.Named("get"))
+			must(c.Counter.Get(ctx))
+		}
+		return c
+	}
+	for name, seen := range map[string]bool{"unnoticed": false, "after an error": true} {
+		run(t, name, func(t *testing.T) {
+			parallel(t)
+			c := reconnected(t, redistest.Start(t, redistest.Config("maxmemory 64mb", "maxmemory-policy allkeys-lru")), seen)
+			err := done(c.Counter.Next(ctx)).err
+			is(t, "an id", err, runtime.ErrEviction)
+			isNot(t, "an id", err, runtime.ErrOutcomeUnknown)
+
+			next := redistest.Start(t)
+			next.AddReplicas(1)
+			c = reconnected(t, next, seen)
+			waits := c.proxy.Count(redistest.Named("wait"))
+			must(c.Counter.Next(ctx))
+			equal(t, "the write is confirmed", waits() > 0, true)
+		})
+	}
+}
+
 func TestDemotedPrimaryThatCannotSaveAnswersNoRead(t *testing.T) {
 	parallel(t)
 	defer report(t)

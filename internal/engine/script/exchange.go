@@ -55,14 +55,22 @@ func (s *Sender) attempt(frames []*frame) (retry []*frame) {
 
 // exchange makes one round trip to one server.
 func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
-	frames, retry = s.admissible(n, frames)
+	known := n.known.Load()
+	frames, retry = s.admissible(n, frames, known)
 	if len(frames) == 0 {
 		return retry
 	}
-	w := s.compose(n, frames)
+	w := s.compose(n, frames, !known)
 	began := time.Now()
-	rejected := s.roundTrip(s.clientOf(n), frames, w)
+	var question *redis.StringCmd
+	if len(frames) > 1 || len(frames[0].calls) > 1 {
+		question = s.question(n, began)
+	}
+	rejected := s.roundTrip(s.clientOf(n), question, frames, w)
 	took := time.Since(began)
+	if question != nil && question.Err() == nil && (rejected == nil || isReply(rejected)) {
+		go func() { _ = s.takeIn(n, info("\n"+question.Val()), nil, began) }() // calls meet the same trouble
+	}
 
 	var confirmed confirmation
 	if w.IntCmd != nil {
@@ -70,6 +78,10 @@ func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
 	}
 	for _, f := range frames {
 		writes, err := f.request.sequence.end(), f.request.err()
+		if f.request.sequence.withheld.Load() {
+			f.soon, f.outage, retry = true, false, append(retry, f)
+			continue
+		}
 		var unconfirmed error
 		if err == nil {
 			err = s.testimony(f)
@@ -102,11 +114,11 @@ func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
 }
 
 // admissible returns the frames that may leave, given what is known about their server, and those to try again.
-func (s *Sender) admissible(n *node, frames []*frame) (ready, retry []*frame) {
+func (s *Sender) admissible(n *node, frames []*frame, known bool) (ready, retry []*frame) {
 	if s.cluster != nil && n == s.home {
 		return frames, nil
 	}
-	err := s.ready(n, slices.ContainsFunc(frames, func(f *frame) bool { return f.calls[0].writes() }))
+	err := s.ready(n, known, slices.ContainsFunc(frames, func(f *frame) bool { return f.calls[0].writes() }))
 	evicts, layout := n.evicts.Load(), s.layout.Load()
 	ready = frames[:0]
 	for _, f := range frames {
@@ -131,12 +143,21 @@ func (s *Sender) admissible(n *node, frames []*frame) (ready, retry []*frame) {
 }
 
 // compose builds the frames' requests, and returns the WAIT that follows them, if any. With no replica it adds nothing.
-func (s *Sender) compose(n *node, frames []*frame) (w wait) {
+func (s *Sender) compose(n *node, frames []*frame, surveyed bool) (w wait) {
 	// In the middle of a switchover, a primary of a Cluster has no replica for a moment before it becomes one.
 	replicas, doubt := s.awaited(n), n.company.Load() != alone || s.cluster != nil
-	var last witness
+	var (
+		last witness
+		vet  *vetting
+	)
 	for _, f := range frames {
-		f.prepare(s)
+		if f.prepare(s); f.calls[0].writes() {
+			if vet == nil {
+				vet = &f.request.vetting
+				vet.sender, vet.node, vet.surveyed = s, n, surveyed
+			}
+			f.request.sequence.vetting = vet
+		}
 		switch {
 		case replicas > 0 && f.calls[0].writes():
 			if w.IntCmd == nil {
@@ -155,16 +176,19 @@ func (s *Sender) compose(n *node, frames []*frame) (w wait) {
 }
 
 // roundTrip passes the frames' requests to go-redis. Its error explains those that have no reply.
-func (s *Sender) roundTrip(server redis.UniversalClient, frames []*frame, w wait) (err error) {
+func (s *Sender) roundTrip(server redis.UniversalClient, question *redis.StringCmd, frames []*frame, w wait) (err error) {
 	defer recoverHook(&err)
 	var ctx context.Context = &frames[0].request.ctx
 	if len(frames) > 1 {
 		ctx = frames[0].request.ctx.Context
-	} else if frames[0].op != nil && w.IntCmd == nil && !frames[0].request.leads {
+	} else if frames[0].op != nil && w.IntCmd == nil && question == nil && !frames[0].request.leads {
 		// Process takes a hook's word for success, which only a script's reply can disprove.
 		return server.Process(ctx, frames[0].request.cmds[0])
 	}
 	pipe := server.Pipeline()
+	if question != nil {
+		_ = pipe.Process(ctx, question)
+	}
 	for _, f := range frames {
 		if f.request.leads {
 			_ = pipe.Process(ctx, f.request.witness.Cmder)

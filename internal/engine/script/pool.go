@@ -46,9 +46,7 @@ func (s *Sender) suspect(n *node, err error, began time.Time) {
 	}
 	if demoted || !isReply(err) && !errors.Is(err, errNewWitness) {
 		n.interrupts.Store(true)
-		if n.company.Load() == accompanied { // a failover may be why, so writes wait for the facts again
-			n.known.Store(false)
-		}
+		n.known.Store(false) // a failover or a restart may be why, so writes wait for the facts again
 	}
 	if demoted && s.cluster == nil || isTimeout(err) {
 		s.dropIdle(n, began)

@@ -22,7 +22,8 @@ type request struct {
 	sequence sequence
 	room     [1]redis.Cmder
 	witness  witness
-	leads    bool // the witness goes just ahead of this request
+	vetting  vetting // of the round trip, if this is its first write
+	leads    bool    // the witness goes just ahead of this request
 }
 
 // callerContext ends with the sender's context, and has the values of the caller's.
@@ -72,12 +73,18 @@ type sequence struct {
 	number int64
 	writes atomic.Int32 // negative once the attempt is over
 	first  [15]byte
+
+	vetting  *vetting    // nil for a read
+	withheld atomic.Bool // it was left blank
 }
 
 func (s *sequence) MarshalBinary() ([]byte, error) {
 	switch writes := s.writes.Add(1); {
 	case writes < 0:
 		return nil, errTooLate
+	case s.vetting != nil && s.vetting.withholds():
+		s.withheld.Store(true)
+		return nil, nil
 	case writes == 1:
 		return strconv.AppendInt(s.first[:0], s.number, 10), nil
 	}

@@ -13,13 +13,16 @@ import (
 )
 
 const (
-	surveyEvery = time.Second
+	// A survey is due a second after the last, give or take a tenth. It goes with a batch that leaves in that
+	// time, such as an idle consumer's, or else by itself at the end.
+	surveyFrom  = 900 * time.Millisecond
+	surveyEvery = 1100 * time.Millisecond
 
 	// After this many surveys without a call, they stop, and the next write waits for one again.
-	idleSurveys = 60
+	idleSurveys = 54
 
 	// Reads from a lone server carry no witness, so one survey in this many goes on, to see it get a replica.
-	watchEvery = 10
+	watchEvery = 9
 
 	// A volatile-* policy evicts nothing until the server is full, which this percentage of maxmemory foretells.
 	nearlyFull = 80
@@ -34,14 +37,16 @@ const (
 
 // survey is what the sender has learnt about one primary. Calls only load its atomic fields.
 type survey struct {
-	known      atomic.Bool           // a write may leave
-	company    atomic.Int32          // untold, alone or accompanied
-	evicts     atomic.Pointer[error] // why it cannot be trusted with a grant
-	mayEvict   atomic.Bool           // also if that is allowed
-	used       atomic.Bool           // since the last survey
-	written    atomic.Bool           // ever
-	surveying  atomic.Bool           // the timer runs
-	interrupts atomic.Bool           // a connection has failed since the last probe
+	known      atomic.Bool               // a write may leave
+	company    atomic.Int32              // untold, alone or accompanied
+	evicts     atomic.Pointer[error]     // why it cannot be trusted with a grant
+	mayEvict   atomic.Bool               // also if that is allowed
+	used       atomic.Bool               // since the last survey
+	written    atomic.Bool               // ever
+	surveying  atomic.Bool               // the timer runs
+	interrupts atomic.Bool               // a connection has failed since the last probe
+	dials      atomic.Uint32             // what Sender.dials returned at the last survey
+	answered   atomic.Pointer[time.Time] // when the last survey left; nil once a batch has taken the next
 
 	mu       sync.Mutex
 	idle     int       // surveys since it was last used
@@ -65,14 +70,14 @@ func (i info) number(name string) int64 { return Int(i.field(name)) }
 
 // ready notes that a primary is in use, and makes a first write wait for the facts about it. Lanes do not
 // share that wait, or one dead connection would hold up all of them.
-func (s *Sender) ready(n *node, writes bool) error {
+func (s *Sender) ready(n *node, known, writes bool) error {
 	if !n.used.Load() {
 		n.used.Store(true)
 	}
 	if writes && !n.written.Load() {
 		n.written.Store(true)
 	}
-	if n.known.Load() {
+	if known {
 		return nil
 	}
 	if n.surveying.CompareAndSwap(false, true) {
@@ -90,6 +95,10 @@ func (s *Sender) ready(n *node, writes bool) error {
 
 // surveyAgain keeps the facts about a primary fresh for as long as it is in use.
 func (s *Sender) surveyAgain(n *node) {
+	if last := n.answered.Load(); last != nil && time.Since(*last) < surveyFrom {
+		time.AfterFunc(surveyEvery-time.Since(*last), func() { s.surveyAgain(n) })
+		return
+	}
 	n.survey.mu.Lock()
 	if n.idle++; n.used.Swap(false) {
 		n.idle = 0
@@ -115,20 +124,43 @@ func (s *Sender) surveyAgain(n *node) {
 	}
 }
 
+// question returns the INFO that is to go ahead of a batch, or nil.
+func (s *Sender) question(n *node, now time.Time) *redis.StringCmd {
+	if last := n.answered.Load(); last == nil || now.Sub(*last) < surveyFrom || !n.answered.CompareAndSwap(last, nil) {
+		return nil
+	}
+	cmd := redis.NewStringCmd(s.ctx, "info")
+	cmd.SetErr(errNoReply)
+	return cmd
+}
+
 // survey asks a primary about itself. An error means that it cannot take a write now.
 func (s *Sender) survey(n *node) error {
-	began, written := time.Now(), n.written.Load()
+	began := time.Now()
 	told, refusal, err := s.askInfo(n)
-	if err == nil && told.field("role") == "slave" {
-		n.company.Store(accompanied)
-		err = errReplica
-	}
 	if err != nil {
-		n.survey.mu.Lock()
-		n.notUntil = time.Time{}
-		n.survey.mu.Unlock()
-		s.suspect(n, err, began)
-		return err
+		return s.surveyFailed(n, err, began)
+	}
+	return s.takeIn(n, told, refusal, began)
+}
+
+func (s *Sender) surveyFailed(n *node, err error, began time.Time) error {
+	n.survey.mu.Lock()
+	n.notUntil = time.Time{}
+	n.survey.mu.Unlock()
+	s.suspect(n, err, began)
+	return err
+}
+
+// takeIn acts on the answer to a survey that left at began. Its error is survey's.
+func (s *Sender) takeIn(n *node, told info, refusal error, began time.Time) error {
+	if told.field("role") == "slave" {
+		n.company.Store(accompanied)
+		return s.surveyFailed(n, errReplica, began)
+	}
+	written, dials := n.written.Load(), s.dials(n)
+	if refusal == nil {
+		n.answered.Store(&began)
 	}
 	if refusal == nil && (told.field("role") == "" || told.field("maxmemory_policy") == "") {
 		refusal = errors.New("INFO leaves out replication or memory")
@@ -151,6 +183,7 @@ func (s *Sender) survey(n *node) error {
 			return err
 		}
 	}
+	n.dials.Store(dials)
 	n.known.Store(n.surveying.Load())
 	return nil
 }
@@ -204,7 +237,7 @@ func (s *Sender) note(n *node, told info, refusal error, written bool) (another 
 	lost := evicted - n.evicted
 	n.runID, n.evicted, n.notUntil = runID, evicted, time.Time{}
 	if told == "" {
-		n.notUntil = time.Now().Add(surveyEvery<<min(n.refusals, 6) - surveyEvery)
+		n.notUntil = time.Now().Add(time.Second<<min(n.refusals, 6) - time.Second)
 		n.refusals++
 	} else {
 		n.refusals = 0

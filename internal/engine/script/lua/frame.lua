@@ -2,7 +2,7 @@
 -- KEYS: the calls' keys, on Cluster a key that never exists, then the resend record if `recorded`
 -- ARGV: sequence, then steps as lib/steps.lua reads them; or, for a lone step, sequence, "" and its
 -- arguments, with "-" in place of "" if the key that never exists is there; or sequence, "=" and what
--- lib/unfold.lua reads
+-- lib/unfold.lua reads. An empty sequence withdraws the frame.
 -- Replies: for each call whose outcome differs from the one before it, its index, a mark (+ reply,
 -- ? refusal, ! error, > not run), the length of the text, a colon and the text. The outcome before the
 -- first is an empty reply, and a lone step has just the mark and the text. If there are attachments, a
@@ -13,7 +13,9 @@ local recorded, when_full, record_ttl = import('mode')
 local operation = import('operation')
 
 local sequence, lone, record = ARGV[1], ARGV[2], nil
-if recorded then
+if sequence == '' then
+  return ''
+elseif recorded then
   record = KEYS[#KEYS]
   KEYS[#KEYS] = nil
   local last = redis.pcall('SET', record, sequence, 'PX', record_ttl, 'GET')
