@@ -128,6 +128,7 @@ func purchase(atomic bool) func(*run) result {
 		s := r.store()
 		check(s.Stock.Put(ctx, order.Sku, 1e12))
 		l := must(s.Sale.Lock(ctx, order.Sku))
+		defer func() { check(l.Unlock(ctx)) }()
 		return hammer(1, func(_ int, id int64) {
 			if atomic {
 				check(s.Atomic(ctx, func(tx *runtime.Tx) {

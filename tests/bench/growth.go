@@ -63,6 +63,14 @@ func (at site) stat(section, label string) (sum float64) {
 	return sum
 }
 
+// memory returns what the primaries use, once they have freed what was deleted.
+func (at site) memory() float64 {
+	for at.stat("memory", "lazyfree_pending_objects:") > 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return at.stat("memory", "used_memory:")
+}
+
 func (at site) calls(commands string) float64 {
 	return at.stat("commandstats", "cmdstat_(?:"+commands+"):calls=")
 }
@@ -101,7 +109,7 @@ func heldLocks(r *run, n int) []string {
 func backlogOf(delayed bool) func(*run, int) []string {
 	const sample = 20_000
 	return func(r *run, n int) []string {
-		s, before := r.store(), r.stat("memory", "used_memory:")
+		s, before := r.store(), r.memory()
 		q, due := s.Later, time.Now().Add(2*time.Second+time.Duration(n)*25*time.Microsecond)
 		add := func(int) { must(q.Offer(ctx, payload)) }
 		message := queuestore.Message{Payload: payload}
@@ -114,7 +122,7 @@ func backlogOf(delayed bool) func(*run, int) []string {
 		if stats := must(q.Stats(ctx)); delayed && stats.Delayed != n {
 			panic(fmt.Sprintf("the messages fell due before all were scheduled: %+v", stats))
 		}
-		each := (r.stat("memory", "used_memory:")-before)/float64(n) - float64(len(payload))
+		each := (r.memory()-before)/float64(n) - float64(len(payload))
 		if delayed {
 			time.Sleep(time.Until(due))
 		}

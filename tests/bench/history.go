@@ -58,9 +58,9 @@ func historyRows() []row {
 
 func historyProbes() []probe {
 	million := func(r *run, n int) []string {
-		before := r.stat("memory", "used_memory:")
+		before := r.memory()
 		topic := retain(r, n, false)
-		each := (r.stat("memory", "used_memory:")-before)/float64(n) - float64(len(payload))
+		each := (r.memory()-before)/float64(n) - float64(len(payload))
 		ours := catchUp(r, topic, n)
 		theirs := turn(r.site, func(r *run) result { return streamBroker.drain(r, n) })
 		return []string{fmt.Sprintf("%.0f B", each), rate(ours.rate), fmt.Sprintf("%.1f×", ours.rate/theirs.rate), scriptTime(ours.longest)}

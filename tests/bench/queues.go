@@ -142,6 +142,11 @@ func startAsynq(r *run, config asynq.Config, handle func(*asynq.Task)) {
 	r.Cleanup(server.Shutdown)
 }
 
+func asynqOffers(r *run) result {
+	client := asynq.NewClientFromRedisClient(r.client(64))
+	return hammer(64, func(int, int64) { must(client.Enqueue(asynq.NewTask("job", payload))) })
+}
+
 func asynqWorkers(r *run, n int) result {
 	client := asynq.NewClientFromRedisClient(r.client(64))
 	fanOut(n, func(int) { must(client.Enqueue(asynq.NewTask("job", payload))) })

@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hibiken/asynq"
-
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/tests/bench/store"
@@ -39,17 +37,13 @@ func schedulingRows() []row {
 		var n atomic.Int64
 		return hammer(64, func(int, int64) { must(s.Hooks.Offer(ctx, spread(int(n.Add(1))))) })
 	}
-	enqueue := func(r *run) result {
-		client := asynq.NewClientFromRedisClient(r.client(64))
-		return hammer(64, func(int, int64) { must(client.Enqueue(asynq.NewTask("job", payload))) })
-	}
 	drain := func(r *run, n int) result {
 		s := r.store()
 		offerHooks(s.Hooks, n, spread)
 		return consume(s.Hooks, n)
 	}
 	return []row{
-		{"Offer with order, fairness and priority, 64 goroutines", offer, []peer{{"asynq, plain", enqueue}}},
+		{"Offer with order, fairness and priority, 64 goroutines", offer, []peer{{"asynq, plain", asynqOffers}}},
 		{"Consume with order, fairness and priority, 16 workers", backlog(drain), []peer{{"asynq, plain", backlog(asynqWorkers)}}},
 	}
 }
@@ -70,14 +64,15 @@ func schedulingProbes() []probe {
 func scheduledBacklog(blocked bool) func(*run, int) []string {
 	const sample = 10_000
 	return func(r *run, n int) []string {
-		s, before, keys := r.store(), r.stat("memory", "used_memory:"), n
+		s, before, keys := r.store(), r.memory(), n
 		if blocked {
 			keys = 1
 		}
 		offerHooks(s.Hooks, n, func(i int) store.Hook { return hookFor(i, keys) })
-		each := (r.stat("memory", "used_memory:")-before)/float64(n) - float64(len(must(s.Hooks.Codec().Marshal(hookFor(keys/2, keys)))))
+		each := (r.memory()-before)/float64(n) - float64(len(must(s.Hooks.Codec().Marshal(hookFor(keys/2, keys)))))
 		if blocked {
-			must(s.Hooks.Take(ctx))
+			first := must(s.Hooks.Take(ctx))
+			defer func() { check(first.Release(ctx)) }()
 		}
 		var (
 			rates   []float64

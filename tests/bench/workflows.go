@@ -143,7 +143,7 @@ func sleepingRuns(r *run, n int) []string {
 		for must(s.Chain.Stats(ctx)).Delayed < all {
 			time.Sleep(10 * time.Millisecond)
 		}
-		return runtime.NumGoroutine(), r.stat("memory", "used_memory:")
+		return runtime.NumGoroutine(), r.memory()
 	}
 	const warmUp = 500 // for the scripts, the connections and the worker's own goroutines
 	goroutines, memory := sleep(warmUp, warmUp)
