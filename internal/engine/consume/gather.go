@@ -12,7 +12,7 @@ import (
 )
 
 // Callers of Take that one reply has woken tend to make their next calls together. If the first to run sent
-// its call at once, it would pay for a whole script. So it lets the others run first, which saves Redis a third.
+// its call at once, it would pay for a whole script. So it lets the others run first.
 
 // gather yields for as long as count keeps growing.
 func gather(count func() int) {
@@ -47,15 +47,7 @@ func (g *gathering) send(ctx context.Context, o *core.Object, call *script.Call)
 	if g == nil {
 		return o.SendDetached(ctx, call)
 	}
-	done := make(chan struct{})
-	var (
-		reply string
-		err   error
-	)
-	call.WithValues(ctx).Then(func(r string, e error) {
-		reply, err = r, e
-		close(done)
-	})
+	out := core.Detach(ctx, call)
 	if g.add(call) == 1 {
 		gather(func() int { return g.add() })
 		g.mu.Lock()
@@ -67,10 +59,7 @@ func (g *gathering) send(ctx context.Context, o *core.Object, call *script.Call)
 		g.last.confirmed.Store(&confirmed)
 		o.Client.Sender().Start(calls...)
 	}
-	if late := core.WaitBriefly(ctx, done); late != nil {
-		return "", late
-	}
-	return reply, err
+	return out.Wait(ctx)
 }
 
 func (g *gathering) add(calls ...*script.Call) int {

@@ -79,8 +79,20 @@ func (o *Object) SendDetached(ctx context.Context, call *script.Call) (string, e
 	if ctx.Done() == nil {
 		return o.Client.Sender().Do(ctx, call)
 	}
-	out := outcomes.Get().(*outcome)
-	o.Client.Sender().Start(call.Then(out.set).WithValues(ctx))
+	out := Detach(ctx, call)
+	o.Client.Sender().Start(call)
+	return out.Wait(ctx)
+}
+
+// Detach prepares a call as SendDetached does, for a caller that starts it by itself.
+func Detach(ctx context.Context, call *script.Call) *Outcome {
+	out := outcomes.Get().(*Outcome)
+	call.Then(out.set).WithValues(ctx)
+	return out
+}
+
+// Wait returns the outcome, but waits only a moment for it once ctx has ended. It is called once.
+func (out *Outcome) Wait(ctx context.Context) (string, error) {
 	if late := WaitBriefly(ctx, out.ready); late != nil {
 		return "", late
 	}
@@ -88,8 +100,8 @@ func (o *Object) SendDetached(ctx context.Context, call *script.Call) (string, e
 	return out.reply, out.err
 }
 
-// outcome passes the outcome of one call to the goroutine that waits for it.
-type outcome struct {
+// Outcome passes the outcome of one call to the goroutine that waits for it.
+type Outcome struct {
 	reply string
 	err   error
 	ready chan struct{}
@@ -97,7 +109,7 @@ type outcome struct {
 }
 
 var outcomes = sync.Pool{New: func() any {
-	out := &outcome{ready: make(chan struct{}, 1)}
+	out := &Outcome{ready: make(chan struct{}, 1)}
 	out.set = func(reply string, err error) {
 		out.reply, out.err = reply, err
 		out.ready <- struct{}{}
