@@ -54,7 +54,11 @@ func (s *Sender) frames(calls []*Call) []*frame {
 		layout = s.layout.Load()
 	)
 	if len(calls) > 1 {
-		byKey = map[group]*frame{}
+		expected := 1
+		if layout == oneSlot { // few calls share a slot
+			expected = len(calls)
+		}
+		frames, byKey = make([]*frame, 0, expected), make(map[group]*frame, expected)
 	}
 	for _, c := range calls {
 		if !c.state.CompareAndSwap(unsent, sent) {

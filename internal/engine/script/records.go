@@ -17,6 +17,9 @@ const (
 
 	// firstSequence gives all sequence numbers the same width, so Lua can compare them as text.
 	firstSequence = 1e14
+
+	// keptSlots is for how many cluster slots the names of unused records are kept, at about 200 bytes each.
+	keptSlots = 1024
 )
 
 // records lends out resend records. A record is a key in Redis that holds the sequence number and
@@ -65,7 +68,7 @@ func (r *records) giveBack(rec record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	rec.lent = false
-	if rec.slot != 0 && !slices.ContainsFunc(r.bySlot[rec.slot], func(k *recordKey) bool { return k.lent }) {
+	if len(r.bySlot) > keptSlots && !slices.ContainsFunc(r.bySlot[rec.slot], func(k *recordKey) bool { return k.lent }) {
 		delete(r.bySlot, rec.slot)
 	}
 }
