@@ -187,7 +187,7 @@ func migrating(fill func(c *runtime.Client, n int)) func(*run, int) []string {
 	}
 }
 
-// trips counts the round trips of a cluster client to its nodes.
+// trips counts the round trips of a client to its servers.
 type trips struct{ all, scripts atomic.Int64 }
 
 func (t *trips) count(cmds ...redis.Cmder) {

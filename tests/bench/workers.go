@@ -9,6 +9,7 @@ import (
 	"github.com/rgen/rgen/runtime"
 	"github.com/rgen/rgen/runtime/queue"
 	"github.com/rgen/rgen/runtime/worker"
+	"github.com/rgen/rgen/tests/bench/store"
 )
 
 func workerRows() []row {
@@ -19,8 +20,7 @@ func workerRows() []row {
 	}
 }
 
-func queuesOf(r *run, n int) (queues []queue.Queue[[]byte]) {
-	s := r.store()
+func queuesOf(s *store.Store, n int) (queues []queue.Queue[[]byte]) {
 	for i := range n {
 		queues = append(queues, queue.New(s.Client(), runtime.Name{Object: fmt.Sprint("Jobs", i)}, queue.Config[[]byte]{Codec: s.Jobs.Codec()}))
 	}
@@ -43,7 +43,7 @@ func runWorker(n int, add func(w *worker.Worker, handled func(int))) result {
 
 func workerOverTen(r *run, n int) result {
 	return runWorker(n/10*10, func(w *worker.Worker, handled func(int)) {
-		for _, q := range queuesOf(r, 10) {
+		for _, q := range queuesOf(r.store(), 10) {
 			fill(q, n/10)
 			worker.Consume(w, q, func(context.Context, *queue.Delivery[[]byte]) error {
 				handled(1)
@@ -64,21 +64,22 @@ func consumeMany(r *run, n int) result {
 	})
 }
 
-// idleWorker counts the round trips of a worker over n empty queues, as the replies that Redis writes.
+// idleWorker counts the round trips of a worker over n empty queues, and its subscriber's pings.
 func idleWorker(r *run, n int) []string {
 	const watch = 6 * time.Second
-	w := worker.New()
-	for _, q := range queuesOf(r, n) {
+	w, rdb, sent := worker.New(), r.client(1), new(trips)
+	rdb.AddHook(sent)
+	for _, q := range queuesOf(closing(r, must(store.New(rdb))), n) {
 		worker.Consume(w, q, func(context.Context, *queue.Delivery[[]byte]) error { return nil })
 	}
 	running, stop := context.WithCancel(ctx)
 	done := make(chan error)
 	go func() { done <- w.Run(running) }()
 	time.Sleep(1500 * time.Millisecond)
-	const replies = "total_writes_processed:"
-	before := r.stat("stats", replies) + 1 // with the reply to this question
+	count := func() float64 { return float64(sent.all.Load()) + r.calls("ping") }
+	before := count()
 	time.Sleep(watch)
-	each := (r.stat("stats", replies) - before) / watch.Seconds()
+	each := (count() - before) / watch.Seconds()
 	stop()
 	check(<-done)
 	return []string{fmt.Sprintf("%.1f", each)}
