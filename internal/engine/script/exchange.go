@@ -186,14 +186,14 @@ func (s *Sender) roundTrip(server redis.UniversalClient, question *redis.StringC
 		return server.Process(ctx, frames[0].request.cmds[0])
 	}
 	pipe := server.Pipeline()
-	if question != nil {
-		_ = pipe.Process(ctx, question)
-	}
 	for _, f := range frames {
 		if f.request.leads {
 			_ = pipe.Process(ctx, f.request.witness.Cmder)
 		}
 		_ = pipe.BatchProcess(ctx, f.request.cmds...)
+	}
+	if question != nil {
+		_ = pipe.Process(ctx, question)
 	}
 	if w.IntCmd != nil {
 		_ = pipe.Process(ctx, w.IntCmd)

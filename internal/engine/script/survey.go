@@ -124,7 +124,7 @@ func (s *Sender) surveyAgain(n *node) {
 	}
 }
 
-// question returns the INFO that is to go ahead of a batch, or nil.
+// question returns the INFO that is to follow the frames of a batch, or nil.
 func (s *Sender) question(n *node, now time.Time) *redis.StringCmd {
 	if last := n.answered.Load(); last == nil || now.Sub(*last) < surveyFrom || !n.answered.CompareAndSwap(last, nil) {
 		return nil
