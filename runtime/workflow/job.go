@@ -211,7 +211,7 @@ func (p *pass) recall() bool {
 			for n, i := range absent {
 				replies[n] = journal.Reply{Place: places[i], Payload: queuestore.Aborted}
 			}
-			err = p.store.PassOn(p.ctx, caller.Serial, replies)
+			err = p.store.PassOn(p.ctx, replies)
 		}
 		if err != nil {
 			_ = p.interrupted(err)
@@ -272,7 +272,7 @@ func passOnTo(ctx context.Context, caller journal.Caller, leases []*consume.Leas
 	}
 	run, err := journal.Find(ctx, q, caller.ID, caller.Serial)
 	if err == nil {
-		err = run.PassOn(ctx, caller.Serial, replies)
+		err = run.PassOn(ctx, replies)
 	}
 	if err != nil {
 		o.Warn("the end of a job was not passed on", err)

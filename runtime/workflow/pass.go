@@ -100,7 +100,7 @@ func (p *pass) run(ctx context.Context, fn func(context.Context, Run) (string, e
 	if j.Serial == "" || j.End.State != "" {
 		return queue.Permanent(errors.New("the message is no run: only Start begins one"))
 	}
-	if p.journal = j; !p.survey() || j.Stop.State != "" && p.recall() {
+	if p.journal, p.store.Serial = j, j.Serial; !p.survey() || j.Stop.State != "" && p.recall() {
 		return p.suspend(ctx)
 	}
 

@@ -41,10 +41,10 @@ func ParseJobID(id string) (c Caller, place string, ok bool) {
 // Reply is the end of a job, as queuestore.ParseReply reads it.
 type Reply struct{ Place, Payload string }
 
-// PassOn stores the ends of jobs in the journal, unless it has them, or the run with that serial has ended.
-func (r Run) PassOn(ctx context.Context, serial string, replies []Reply) error {
+// PassOn stores the ends of jobs in the journal, unless it has them, or the run has ended.
+func (r Run) PassOn(ctx context.Context, replies []Reply) error {
 	for some := range slices.Chunk(replies, maxReplies) {
-		args := []any{r.ID, serial}
+		args := []any{r.ID, r.Serial}
 		for _, reply := range some {
 			args = append(args, reply.Place, reply.Payload)
 		}

@@ -43,8 +43,9 @@ var ErrUncompensated = errors.New("a compensation has not run")
 
 // Run is the place of one run, whether or not it exists.
 type Run struct {
-	Queue *queuestore.Queue // a stored one, and so not spread over partitions
-	ID    string
+	Queue  *queuestore.Queue // a stored one, and so not spread over partitions
+	ID     string
+	Serial string // if set, Send, Abort, Requeue and PassOn spare any other run that has the id
 }
 
 func (r Run) key() string { return keyspace.JournalKey(r.Queue.Object.Key, r.ID) }
@@ -64,7 +65,7 @@ func (r Run) wide(op *script.Op, args ...any) script.Step {
 // Find returns the place of the run with an id. Runs of several keys may have had that id. A serial, unless it is
 // empty, chooses among them. Otherwise one that has not ended goes first.
 func Find(ctx context.Context, q *queuestore.Queue, id, serial string) (Run, error) {
-	best := Run{q.PartitionFor(id), id}
+	best := Run{q.PartitionFor(id), id, serial}
 	if !q.Spread() {
 		return best, nil
 	}
@@ -74,7 +75,7 @@ func Find(ctx context.Context, q *queuestore.Queue, id, serial string) (Run, err
 			return best, nil
 		}
 	}
-	heads, err := core.Across(&q.Object, func(i int) (*Journal, error) { return Run{q.Partition(i), id}.Head(ctx, 1) })
+	heads, err := core.Across(&q.Object, func(i int) (*Journal, error) { return Run{Queue: q.Partition(i), ID: id}.Head(ctx, 1) })
 	for i, j := range heads {
 		if fits(j) {
 			if best.Queue, err = q.Partition(i), nil; j.End.State == "" {
@@ -96,7 +97,7 @@ func Start(tx *core.Tx, q *queuestore.Queue, taken queuestore.Taken, m queuestor
 	}
 	offer, serial := queuestore.Offer{Taken: taken}, queuestore.NewID()
 	begin := func(p *queuestore.Queue) core.TxStep {
-		step := script.Step{Op: beginOp, Keys: []string{Run{p, m.ID}.key()}, Args: []any{serial}}
+		step := script.Step{Op: beginOp, Keys: []string{Run{Queue: p, ID: m.ID}.key()}, Args: []any{serial}}
 		return core.TxStep{Object: p.Object, Verb: "Start", Step: step, Explain: queuestore.Explain}
 	}
 	if floating := q.StagedID(offer, &m); floating != m.ID {
@@ -115,7 +116,7 @@ func Start(tx *core.Tx, q *queuestore.Queue, taken queuestore.Taken, m queuestor
 func StageSignal(q *queuestore.Queue, id, name, value string) core.TxStep {
 	step := core.TxStep{Object: q.Object, Verb: "Send", Explain: explainSignal}
 	if !q.Spread() {
-		step.Step = Run{q, id}.signal(name, value)
+		step.Step = Run{Queue: q, ID: id}.signal(name, value)
 		return step
 	}
 	step.Floating = &core.Floating{
@@ -129,7 +130,7 @@ func StageSignal(q *queuestore.Queue, id, name, value string) core.TxStep {
 }
 
 func (r Run) signal(name, value string) script.Step {
-	return r.wide(signalOp, r.ID, MaxEntries, keyspace.Escape(name), value)
+	return r.wide(signalOp, r.ID, r.Serial, MaxEntries, keyspace.Escape(name), value)
 }
 
 func explainSignal(reason script.Refusal) error {
@@ -151,7 +152,7 @@ func (r Run) Send(ctx context.Context, name, value string) error {
 // Abort has the run stop, as part of a call, and reports false if it has ended or is stopping already.
 // A dead run is requeued as well, so that it is compensated.
 func (r Run) Abort(ctx context.Context) (bool, error) {
-	reply, err := r.Queue.Object.Send(ctx, script.Run(r.wide(abortOp, r.ID)))
+	reply, err := r.Queue.Object.Send(ctx, script.Run(r.wide(abortOp, r.ID, r.Serial)))
 	if _, refused := core.Refused(err); refused {
 		return false, nil
 	}
@@ -163,6 +164,11 @@ func (r Run) Abort(ctx context.Context) (bool, error) {
 
 // Requeue has a run go on, and reports whether it was dead.
 func (r Run) Requeue(ctx context.Context) (was bool, err error) {
+	if r.Serial != "" { // a dead run keeps its id until it is requeued
+		if head, err := r.Head(ctx, 1); err != nil || head.Serial != r.Serial {
+			return false, err
+		}
+	}
 	for totals, failure := range r.Queue.RemoveDead(ctx, queuestore.DiedBetween(time.Time{}, time.Time{}, []string{r.ID}), true) {
 		was, err = totals.Done > 0, failure
 	}

@@ -233,7 +233,7 @@ func (h QueueHandle) Run(ctx context.Context, id string, cutAt int) (Message, er
 	return found[0], nil
 }
 
-// ForRun returns a handle that signals and aborts only the run with a serial, and no other that has its id.
+// ForRun returns a handle that signals, aborts and requeues only the run with a serial, and no other that has its id.
 func (h QueueHandle) ForRun(serial string) QueueHandle {
 	h.serial = serial
 	return h
@@ -242,20 +242,17 @@ func (h QueueHandle) ForRun(serial string) QueueHandle {
 // onRun does something to a run. It is an error if that reports false.
 func (h QueueHandle) onRun(ctx context.Context, id, needs string, do func(journal.Run) (bool, error)) error {
 	run, err := journal.Find(ctx, h.queue, id, h.serial)
-	if err == nil && h.serial != "" {
-		var head *journal.Journal
-		if head, err = run.Head(ctx, 1); err == nil && head.Serial != h.serial {
-			return fmt.Errorf("the run %s that you saw is gone, so nothing was done", phrase.Quote(id))
-		}
-	}
 	if err != nil {
 		return h.session.explain(err)
 	}
 	was, err := do(run)
-	if err == nil && !was {
-		return fmt.Errorf("%s has no run %s that %s", h, phrase.Quote(id), needs)
+	switch {
+	case err != nil || was:
+		return h.session.explain(err)
+	case h.serial != "":
+		return fmt.Errorf("the run %s that you saw is gone or has moved on, so nothing was done", phrase.Quote(id))
 	}
-	return h.session.explain(err)
+	return fmt.Errorf("%s has no run %s that %s", h, phrase.Quote(id), needs)
 }
 
 func (h QueueHandle) abortRun(ctx context.Context, id string) error {

@@ -1,5 +1,5 @@
 -- Notes that a run is to stop, and resumes it or tells its pass.
--- KEYS: all of a queue's, then the journal    ARGV: settings, id
+-- KEYS: all of a queue's, then the journal    ARGV: settings, id, serial
 -- Replies: "dead" if the run is, and so has to be requeued
 -- Refuses: "absent", also if it has ended or is stopping already
 local now = import('clock')
@@ -7,12 +7,13 @@ local int = import('int')
 local announce = import('announce')
 local open_queue = import('keys')
 local resume = import('resume')
+local under_way = import('under_way')
 
-return function(keys, settings, id)
+return function(keys, settings, id, serial)
   local q, journal = open_queue(keys, settings), keys[#keys]
   redis.call('ZCARD', q.pending)
   local dead = redis.call('HEXISTS', q.messages, id) == 0
-  if redis.call('HEXISTS', journal, 'h') == 0 or redis.call('HEXISTS', journal, 'o') == 1 or redis.call('HEXISTS', journal, 'x') == 1 then
+  if not under_way(journal, serial) or redis.call('HEXISTS', journal, 'x') == 1 then
     return false, 'absent'
   end
   redis.call('PERSIST', journal) -- a write that a full server allows, so it allows the rest

@@ -4,10 +4,11 @@
 local spend = import('budget')
 local open_queue = import('keys')
 local resume = import('resume')
+local under_way = import('under_way')
 
 return function(keys, settings, id, serial, ...)
   local q, journal, items = open_queue(keys, settings), keys[#keys], { ... }
-  if string.match(redis.call('HGET', journal, 'h') or '', ' (.*)') ~= serial or redis.call('HEXISTS', journal, 'o') == 1 then
+  if not under_way(journal, serial) then
     return
   end
   redis.call('HLEN', q.messages)

@@ -1,5 +1,5 @@
 -- Adds a signal to a run that has not ended, and resumes the run if it waits for that signal.
--- KEYS: all of a queue's, then the journal    ARGV: settings, id, the most entries, the signal's name, its value
+-- KEYS: all of a queue's, then the journal    ARGV: settings, id, serial, the most entries, the signal's name, its value
 -- Refuses: "absent", "full"
 local now = import('clock')
 local int = import('int')
@@ -7,11 +7,12 @@ local draft = import('draft')
 local spend = import('budget')
 local open_queue = import('keys')
 local resume = import('resume')
+local under_way = import('under_way')
 
-return function(keys, settings, id, most, name, value)
+return function(keys, settings, id, serial, most, name, value)
   local q, journal = open_queue(keys, settings), keys[#keys]
   local planned = draft(journal, 'hash')
-  if not planned.begun and redis.call('EXISTS', journal) == 0 or redis.call('HEXISTS', journal, 'o') == 1 then
+  if not planned.begun and not under_way(journal, serial) then
     return false, 'absent'
   end
   local count, signals = unpack(redis.call('HMGET', journal, 'c', 'w'))
