@@ -55,12 +55,13 @@ func (s *Sender) attempt(frames []*frame) (retry []*frame) {
 
 // exchange makes one round trip to one server.
 func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
+	dials := n.dials.Load() // ahead of the facts that it vouches for
 	known := n.known.Load()
 	frames, retry = s.admissible(n, frames, known)
 	if len(frames) == 0 {
 		return retry
 	}
-	w := s.compose(n, frames, !known)
+	w := s.compose(n, frames, dials, !known)
 	began := time.Now()
 	var question *redis.StringCmd
 	if len(frames) > 1 || len(frames[0].calls) > 1 {
@@ -143,7 +144,7 @@ func (s *Sender) admissible(n *node, frames []*frame, known bool) (ready, retry 
 }
 
 // compose builds the frames' requests, and returns the WAIT that follows them, if any. With no replica it adds nothing.
-func (s *Sender) compose(n *node, frames []*frame, surveyed bool) (w wait) {
+func (s *Sender) compose(n *node, frames []*frame, dials uint32, surveyed bool) (w wait) {
 	// In the middle of a switchover, a primary of a Cluster has no replica for a moment before it becomes one.
 	replicas, doubt := s.awaited(n), n.company.Load() != alone || s.cluster != nil
 	var (
@@ -154,7 +155,7 @@ func (s *Sender) compose(n *node, frames []*frame, surveyed bool) (w wait) {
 		if f.prepare(s); f.calls[0].writes() {
 			if vet == nil {
 				vet = &f.request.vetting
-				vet.sender, vet.node, vet.surveyed = s, n, surveyed
+				vet.sender, vet.node, vet.dials, vet.surveyed = s, n, dials, surveyed
 			}
 			f.request.sequence.vetting = vet
 		}

@@ -8,7 +8,8 @@ import "sync"
 type vetting struct {
 	sender   *Sender
 	node     *node
-	surveyed bool // for this very round trip
+	dials    uint32 // at the survey by which the round trip was composed; a later one may have found other facts
+	surveyed bool   // for this very round trip
 	once     sync.Once
 	withheld bool
 }
@@ -17,7 +18,7 @@ type vetting struct {
 func (v *vetting) withholds() bool {
 	v.once.Do(func() {
 		switch n, dials := v.node, v.sender.dials(v.node); {
-		case dials == n.dials.Load():
+		case dials == v.dials:
 		case v.surveyed:
 			n.dials.Store(dials)
 		default:
