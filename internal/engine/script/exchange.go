@@ -74,12 +74,12 @@ func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
 	}
 
 	var confirmed confirmation
-	if w.IntCmd != nil {
+	if w.IntCmd != nil && !slices.ContainsFunc(frames, (*frame).withheld) { // a WAIT for no write says nothing of replicas
 		confirmed = s.confirm(n, w, began)
 	}
 	for _, f := range frames {
 		writes, err := f.request.sequence.end(), f.request.err()
-		if f.request.sequence.withheld.Load() {
+		if f.withheld() {
 			f.soon, f.outage, retry = true, false, append(retry, f)
 			continue
 		}

@@ -29,6 +29,9 @@ func (v *vetting) withholds() bool {
 	return v.withheld
 }
 
+// withheld reports whether the frame's last attempt left without its sequence.
+func (f *frame) withheld() bool { return f.request.sequence.withheld.Load() }
+
 // dials returns how many connections go-redis has ever made to a node, or zero if that is hidden.
 func (s *Sender) dials(n *node) uint32 {
 	rdb := s.inner

@@ -68,3 +68,22 @@ func TestASurveyDoesNotVouchForAWriteThatWasComposedBeforeIt(t *testing.T) {
 		t.Fatalf("got %v from a server that evicts", err)
 	}
 }
+
+// Redis 8 answers a WAIT at once if its connection has written nothing.
+func TestTheWaitBehindAWithheldFrameEndsNoShortage(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	replica := server.AddReplicas(1)[0]
+	rdb := redistest.Direct(t, server)
+	s := hasWritten(t, rdb)
+	replica.Pause()
+	defer replica.Resume()
+	s.BeginShortage()
+	closeAll(t, s, rdb)
+	if !s.Withholds(grant()) {
+		t.Fatal("the frame was not withheld")
+	}
+	if !s.InShortage() {
+		t.Fatal("a replica that has stopped counts as confirming again")
+	}
+}
