@@ -80,6 +80,9 @@ func (s *Sender) exchange(n *node, frames []*frame) (retry []*frame) {
 	for _, f := range frames {
 		writes, err := f.request.sequence.end(), f.request.err()
 		if f.withheld() {
+			if err != nil {
+				s.suspect(n, err, began)
+			}
 			f.soon, f.outage, retry = true, false, append(retry, f)
 			continue
 		}

@@ -27,3 +27,6 @@ func (s *Sender) InShortage() bool {
 
 // CloseIdle closes go-redis's idle connections.
 func (s *Sender) CloseIdle() { s.closeIdle(s.home) }
+
+// HasDroppedIdle reports whether a failure has made the sender close them.
+func (s *Sender) HasDroppedIdle() bool { return s.home.dropped.Load() != nil }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -85,5 +86,20 @@ func TestTheWaitBehindAWithheldFrameEndsNoShortage(t *testing.T) {
 	}
 	if !s.InShortage() {
 		t.Fatal("a replica that has stopped counts as confirming again")
+	}
+}
+
+func TestAWithheldFrameThatMeetsSilenceClosesTheIdleConnections(t *testing.T) {
+	t.Parallel()
+	rdb, proxy := redistest.Connect(t, redistest.Start(t), func(o *redis.UniversalOptions) { o.ReadTimeout = 2 * time.Second })
+	s := hasWritten(t, rdb)
+	closeAll(t, s, rdb)
+	must.Get(rdb.Ping(t.Context()).Result()) // the application makes a connection
+	proxy.Silence()
+	if !s.Withholds(grant()) {
+		t.Fatal("the frame was not withheld")
+	}
+	if !s.HasDroppedIdle() {
+		t.Fatal("the survey is left to wait on another silent connection")
 	}
 }
