@@ -170,9 +170,9 @@ func TestGatheredRequestsTakeALockThatHasGoneMeanwhile(t *testing.T) {
 	each(t, func(t *testing.T, rdb redis.UniversalClient) {
 		keys := []string{ordersKey, ordersKey + "/holders", ordersKey + "/waiters"}
 		place := redis.NewScript(lock.QueueSource())
-		ask := func(sequence int, tickets ...any) {
+		ask := func(sequence int, reply string, tickets ...any) {
 			args := append([]any{100000000000000 + sequence, "", "1 0 1 host", 60000}, tickets...)
-			want(t, must(place.Run(t.Context(), rdb, append(keys[:3:3], "record"), args...).Text()), "")
+			want(t, must(place.Run(t.Context(), rdb, append(keys[:3:3], "record"), args...).Text()), reply)
 		}
 		wantQueue := func(holders, waiters string) {
 			t.Helper()
@@ -183,14 +183,14 @@ func TestGatheredRequestsTakeALockThatHasGoneMeanwhile(t *testing.T) {
 				want(t, must(rdb.PTTL(t.Context(), key).Result()) > 0, true)
 			}
 		}
-		ask(1, "c", "b", "a")
+		ask(1, "+-0", "c", "b", "a") // c has entered, and must learn of that even without a message
 		wantQueue("c", "b a")
 
 		// The lock may also have been taken anew, by a sole holder.
 		must(rdb.Del(t.Context(), keys...).Result())
 		l := must(lock.NewMutex(newClient(t, rdb), orders, lock.Config{}).Lock(t.Context()))
 		holder := strings.TrimPrefix(must(rdb.HKeys(t.Context(), ordersKey).Result())[0], "owner:")
-		ask(2, "f", "e", "d")
+		ask(2, "", "f", "e", "d")
 		wantQueue(holder, "f e d")
 		wantErr(t, l.Unlock(t.Context()), nil)
 		wantQueue("f", "e d")

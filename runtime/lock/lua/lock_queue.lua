@@ -18,5 +18,6 @@ return function(keys, terms, window, ...)
   lock.first_waiter = lock.first_waiter or ...
   local up_to_date = admit_waiters(lock)
   finish(lock)
-  return wait_reply(lock, up_to_date)
+  -- Those that have entered ask at once, unless a message tells them first.
+  return wait_reply(lock, up_to_date and redis.call('ZSCORE', lock.waiters, (...)))
 end
