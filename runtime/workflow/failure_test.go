@@ -336,3 +336,31 @@ func TestADeadRunIsNotDiscardedBeforeItIsCompensated(t *testing.T) {
 	r.equal("credits", r.credits(), -1)
 	r.noted("")
 }
+
+func TestAnAbortThatFailedToRequeueADeadRunCanBeRepeated(t *testing.T) {
+	r := clocked(t)
+	fn := func(ctx context.Context, run run) (string, error) {
+		if err := run.Reserve.Commit(ctx, r.adding(-1)); err != nil {
+			return "", err
+		}
+		run.Release.CommitOnFailure(r.adding(+1))
+		panic("a bug")
+	}
+	r.start()
+	r.drain(fn, day)
+
+	rdb, proxy := redistest.Connect(t, redistest.Endpoint{Addrs: []string{r.server.Addr()}})
+	requeue := func(c redistest.Command) bool {
+		return redistest.Scripts(c) && c[len(c)-2] == "1" && c[len(c)-1] == id
+	}
+	proxy.Fail(requeue, "NOPERM not now")
+	_, err := r.beside(rdb).Document.Abort(r.ctx, id)
+	r.is(err, runtime.ErrOutcomeUnknown, "NOPERM")
+	r.abort()
+	r.equal("the state", r.status().State, "queued")
+
+	r.drain(fn, day)
+	r.equal("the state after more panics", r.status().State, "dead")
+	r.equal("Abort of a run that has died since its abort", must.Get(r.Document.Abort(r.ctx, id)), false)
+	r.equal("the state after that", r.status().State, "dead")
+}

@@ -284,8 +284,8 @@ func errorOf(end journal.End) error {
 
 // Abort stops a run. If it returns true, the run ends as aborted once its jobs have ended and its compensations
 // have run, and no Commit of a forward step succeeds any more. The context of a running step ends with
-// ErrAborted. A dead run is requeued for that. It returns false if the run has ended, or has failed
-// or been aborted already.
+// ErrAborted. A dead run is requeued for that; after an error, call Abort again. It returns false if the run
+// has ended, or has failed or been aborted already.
 func (w runs[I, S]) Abort(ctx context.Context, id string) (was bool, err error) {
 	err = w.def.with(ctx, "Abort", id, func(ctx context.Context, run journal.Run) error {
 		was, err = run.Abort(ctx)

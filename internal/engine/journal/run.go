@@ -150,26 +150,37 @@ func (r Run) Send(ctx context.Context, name, value string) error {
 }
 
 // Abort has the run stop, as part of a call, and reports false if it has ended or is stopping already.
-// A dead run is requeued as well, so that it is compensated.
+// A dead run is requeued as well, so that it is compensated. If that fails, the next Abort makes up for it.
 func (r Run) Abort(ctx context.Context) (bool, error) {
 	reply, err := r.Queue.Object.Send(ctx, script.Run(r.wide(abortOp, r.ID, r.Serial)))
 	if _, refused := core.Refused(err); refused {
 		return false, nil
 	}
-	if err == nil && reply == Dead {
-		_, err = r.Requeue(ctx)
+	switch {
+	case err != nil || reply == "":
+	case reply != Dead: // a run that has died since its abort stays dead
+		return r.requeue(ctx, time.UnixMilli(script.Int(reply)))
+	default:
+		if _, err = r.requeue(ctx, time.Time{}); err != nil && !errors.Is(err, script.ErrOutcomeUnknown) {
+			err = fmt.Errorf("%w: the run is aborted, but still dead: %w", script.ErrOutcomeUnknown, err)
+		}
 	}
 	return err == nil, err
 }
 
 // Requeue has a run go on, and reports whether it was dead.
-func (r Run) Requeue(ctx context.Context) (was bool, err error) {
+func (r Run) Requeue(ctx context.Context) (bool, error) {
 	if r.Serial != "" { // a dead run keeps its id until it is requeued
 		if head, err := r.Head(ctx, 1); err != nil || head.Serial != r.Serial {
 			return false, err
 		}
 	}
-	for totals, failure := range r.Queue.RemoveDead(ctx, queuestore.DiedBetween(time.Time{}, time.Time{}, []string{r.ID}), true) {
+	return r.requeue(ctx, time.Time{})
+}
+
+// requeue is Requeue for a run that died by some time, unless that is zero.
+func (r Run) requeue(ctx context.Context, diedBy time.Time) (was bool, err error) {
+	for totals, failure := range r.Queue.RemoveDead(ctx, queuestore.DiedBetween(time.Time{}, diedBy, []string{r.ID}), true) {
 		was, err = totals.Done > 0, failure
 	}
 	return was, err
