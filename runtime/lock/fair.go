@@ -190,9 +190,8 @@ func (f *fairLock) await(ctx context.Context, r *request, t *ticket, reply strin
 // lookAgain gives a waiting ticket its token if it has been admitted, and else renews its place.
 func (f *fairLock) lookAgain(ctx context.Context, r *request, t *ticket) (reply string, err error) {
 	// A place that was handed the lock is a hold as it stands, unless that needs confirming.
-	token, confirmed := t.inbox.grant(t)
-	window := f.window()
-	if token > 0 && r.fixed == 0 && (confirmed || !f.obj.Client.Sender().Replicated(f.obj.Key)) && time.Since(t.sent) < window/2 {
+	token, window := t.inbox.grant(t), f.window()
+	if token > 0 && r.fixed == 0 && !t.replicated() && time.Since(t.sent) < window/2 {
 		t.token, t.granted = token, window
 		return "", nil
 	}

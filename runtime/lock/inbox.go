@@ -84,11 +84,11 @@ func (t *ticket) signal() notify.Signal {
 	return t.wakeup
 }
 
-// grant returns the token that a ticket was handed, or 0, and whether replicas are known to have that hand-off.
-func (in *inbox) grant(t *ticket) (token int64, confirmed bool) {
+// grant returns the token that a ticket was handed, or 0.
+func (in *inbox) grant(t *ticket) int64 {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return t.handed, t.confirmed
+	return t.handed
 }
 
 // started notes that a ticket has become a hold, which an eviction can end.
@@ -106,12 +106,12 @@ func (in *inbox) started(t *ticket) {
 // Message takes what comes on the client's channel.
 func (in *inbox) Message(payload string) {
 	in.heard.Store(true)
-	in.deliver(payload, false)
+	in.deliver(payload)
 }
 
-// deliver takes "TICKET TOKEN", where token 0 is an eviction. Confirmed says that it came in a reply,
-// which follows the wait for replicas. A reply may be older than an eviction that has been heard of.
-func (in *inbox) deliver(payload string, confirmed bool) {
+// deliver takes "TICKET TOKEN", where token 0 is an eviction. One that came in a reply may be older
+// than an eviction that has been heard of.
+func (in *inbox) deliver(payload string) {
 	id, text, _ := strings.Cut(payload, " ")
 	in.mu.Lock()
 	t := in.tickets[id]
@@ -119,7 +119,7 @@ func (in *inbox) deliver(payload string, confirmed bool) {
 		in.mu.Unlock()
 		return
 	}
-	t.handed, t.confirmed = script.Int(text), confirmed
+	t.handed = script.Int(text)
 	in.hot.note(t.hold.obj.Key)
 	t.evicted = text == "0"
 	t.signal().Notify()

@@ -17,7 +17,7 @@ type slotListener struct {
 	key   string
 }
 
-func (l slotListener) Message(payload string) { l.inbox.deliver(payload, false) }
+func (l slotListener) Message(payload string) { l.inbox.deliver(payload) }
 
 // Subscribed makes the lock's waiters ask again, since a hand-off may have been missed.
 func (l slotListener) Subscribed() {

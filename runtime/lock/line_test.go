@@ -233,10 +233,9 @@ func nextInClient(t *testing.T, c *runtime.Client) (*lock.Lease, *call[*lock.Lea
 	return calls[0].result(t), calls[1]
 }
 
-func TestAHandOffWithinAClientNeedsNoMessageAndNoConfirming(t *testing.T) {
+func TestAHandOffWithinAClientNeedsNoMessage(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	server.AddReplicas(1)
 	own, proxy := redistest.Connect(t, server)
 	ctx, c, admin := t.Context(), newClient(t, own), server.Client(t)
 	// A waiter extends its place now and then, which may fall into the moment that is measured.
@@ -273,6 +272,21 @@ func TestAHandOffWithinAClientOutlastsALostReply(t *testing.T) {
 	})
 }
 
+// When a replica stops, renewals are held for longer than a waiter's place lasts.
+func TestAHandOffWithReplicasStartsWithAWholeLease(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	server.AddReplicas(1)
+	ctx, admin := t.Context(), server.Client(t)
+	l, waiter := nextInClient(t, newClient(t, redistest.Direct(t, server)))
+	before := must(admin.Time(ctx).Result())
+	wantErr(t, l.Unlock(ctx), nil)
+	next := waiter.result(t)
+	holder := must(admin.ZRangeWithScores(ctx, ordersKey+"/holders", 0, 0).Result())[0]
+	want(t, time.UnixMilli(int64(holder.Score)).Sub(before) > 29*time.Second, true)
+	wantErr(t, next.Unlock(ctx), nil)
+}
+
 // A failover could undo such a hand-off, and then give the lock to another.
 func TestAHandOffThatNoReplicaHasStartsNoWaiter(t *testing.T) {
 	t.Parallel()
@@ -285,7 +299,7 @@ func TestAHandOffThatNoReplicaHasStartsNoWaiter(t *testing.T) {
 	var unlocked atomic.Bool
 	for range 4 { // more than the unlock and the waiter will send
 		proxy.Fail(func(cmd redistest.Command) bool {
-			unlocked.CompareAndSwap(false, cmd[len(cmd)-1] == holder[:16])
+			unlocked.CompareAndSwap(false, cmd[len(cmd)-1] == holder)
 			return unlocked.Load() && cmd.Name() == "wait"
 		}, "ERR no replica answers")
 	}

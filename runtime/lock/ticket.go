@@ -53,12 +53,11 @@ type ticket struct {
 	queued  bool          // Redis is known to have the ticket
 
 	// Guarded by inbox.mu:
-	line      *line // while it waits
-	wakeup    notify.Signal
-	handed    int64 // the token of a hand-off
-	confirmed bool  // replicas have that hand-off
-	started   bool
-	evicted   bool
+	line    *line // while it waits
+	wakeup  notify.Signal
+	handed  int64 // the token of a hand-off
+	started bool
+	evicted bool
 }
 
 func newTicket(f *fairLock) *ticket {
@@ -91,7 +90,7 @@ func (t *ticket) renewPlace(ctx context.Context, window time.Duration) (reply st
 	if reply, err = t.hold.obj.Send(ctx, script.Run(step).Urgent().Undo(ignore)); err != nil {
 		return "", interrupted(err, time.Since(t.sent))
 	}
-	if told, _ := t.inbox.grant(t); script.Int(reply) > 0 && told == 0 {
+	if script.Int(reply) > 0 && t.inbox.grant(t) == 0 {
 		t.inbox.doubt() // no message has told of this hand-off
 	}
 	return reply, nil
@@ -106,6 +105,10 @@ func (t *ticket) confirm(ctx context.Context) error {
 	}
 	return err
 }
+
+// replicated reports whether the next holder must ask Redis after a hand-off. That has the replicas confirm
+// it, and gives a whole lease, which outlasts the wait for a replica that stops.
+func (t *ticket) replicated() bool { return t.hold.obj.Client.Sender().Replicated(t.hold.obj.Key) }
 
 // ignore is the Undo of a call whose effects a later release covers.
 func ignore(string, error) {}
@@ -131,12 +134,12 @@ func (t *ticket) releaseCall() *script.Call {
 func (t *ticket) release(ctx context.Context) error {
 	t.inbox.remove(t)
 	step := t.step(releaseOp)
-	if t.waited {
+	if t.waited && !t.replicated() { // a message is quicker than a reply that waits for replicas
 		step.Args = []any{t.idArg[0], t.inbox.clientID}
 	}
 	handOff, err := t.hold.obj.SendDetached(ctx, script.Run(step))
 	if err == nil && handOff != "" {
-		t.inbox.deliver(handOff, true)
+		t.inbox.deliver(handOff)
 	}
 	return err
 }
