@@ -44,14 +44,14 @@ func parallel(t *testing.T) {
 }
 
 // deadline returns a function that fails the test if it is called more than limit from now. Time
-// that an overloaded machine took away does not count.
+// that an overloaded machine took away does not count. The client, the proxy and Redis each lose as much as was measured.
 func deadline(t *testing.T, limit time.Duration, what string) (met func()) {
 	began, lagged := time.Now(), lag.Load()
 	return func() {
 		t.Helper()
 		took := time.Since(began)
 		time.Sleep(tick + tick/4) // for measureLag to report a stall that has just ended
-		if stolen := time.Duration(lag.Load() - lagged); took > limit+stolen {
+		if stolen := time.Duration(lag.Load() - lagged); took > limit+3*stolen {
 			t.Errorf("%s took %v, of which the machine lagged %v; want at most %v", what, took, stolen, limit)
 		}
 	}
