@@ -9,8 +9,8 @@ func TestALateReplyDoesNotUndoAnEviction(t *testing.T) {
 	waiter := &ticket{id: "a"}
 	in := &inbox{tickets: map[string]*ticket{waiter.id: waiter}}
 	in.Message("a 0")
-	in.deliver("a 7", true)
-	if token, _ := in.grant(waiter); token != 0 || !waiter.evicted {
+	in.deliver("a 7")
+	if token := in.grant(waiter); token != 0 || !waiter.evicted {
 		t.Fatalf("the evicted ticket has token %d", token)
 	}
 }
