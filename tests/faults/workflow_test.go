@@ -53,6 +53,7 @@ func (f *fixture) beginPass() {
 	l.Abandon()
 	f.pass = runs.Pass{Run: f.run(), Ticket: l.Ticket()}
 	f.read = must(f.pass.Load(ctx, 0))
+	f.pass.Serial = f.read.Serial
 }
 
 func checkpoint(kind runs.Kind, name, state string) *runs.Checkpoint {
@@ -107,7 +108,7 @@ var workflowFamilies = []family{
 		{"Sender.Send", func(f *fixture) outcome { return out(f.Signal.Send(f.ctx, "r", 1)) }, "", "queued false [Go] jobs 1 Fan:waiting", 0},
 		{"Workflow.Abort", func(f *fixture) outcome { return out(f.Flow.Abort(f.ctx, "r")) }, "true", "queued true [] jobs 1 Fan:waiting", frees},
 		{"the end of a step's job", func(f *fixture) outcome {
-			return f.named(out(f.pass.PassOn(f.ctx, f.read.Serial, []runs.Reply{{Place: "1.0", Payload: "done "}})))
+			return f.named(out(f.pass.PassOn(f.ctx, []runs.Reply{{Place: "1.0", Payload: "done "}})))
 		}, "", "queued false [] jobs 1 Fan:done", 0},
 		{"the recall of a step's jobs", func(f *fixture) outcome {
 			return f.named(out(consume.FeedOf(f.Jobs).Queue.Recall(f.ctx, []string{"job", "other"}, true)))
