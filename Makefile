@@ -15,12 +15,12 @@ SQLITE = $(shell [ -f /usr/include/sqlite3.h ] && echo -tags=libsqlite3)
 LARGE = github.com/redis github.com/chromedp github.com/jackc github.com/rgen/rgen example.com
 RACE = -race -gcflags=all=-dwarf=false $(LARGE:%='-gcflags=%/...=-l -dwarf=false')
 
-# In the environment, the flags also reach the go commands that the generator, the linter and the tests run, so all
+# In the environment, the flags also reach the go commands that the linter and the tests run, so all
 # share one build of each package.
-test test-browser lint compile generate: export GOFLAGS := $(shell go env GOFLAGS) $(RACE) $(SQLITE)
+test test-browser lint compile: export GOFLAGS := $(shell go env GOFLAGS) $(RACE) $(SQLITE)
 
 # By default, every process with the race detector sleeps for a second before it exits.
-test test-browser generate: export GORACE := atexit_sleep_ms=0 $(GORACE)
+test test-browser: export GORACE := atexit_sleep_ms=0 $(GORACE)
 
 # Every test but the browser's, with the race detector. Tests start their own servers on loopback.
 test:
