@@ -12,7 +12,9 @@ local function server_error(failure)
       return redis.error_reply(string.sub(failure, found))
     end
   end
-  if out_of_memory(failure) then
+  if string.find(failure, 'access a non local key', 1, true) then -- how a replica of Valkey 9 refuses a write
+    return redis.error_reply('READONLY ' .. failure)
+  elseif out_of_memory(failure) then
     return redis.error_reply('OOM ' .. failure)
   end
 end
