@@ -91,11 +91,11 @@ func TestPagesAndChangesGoOnThroughAFailover(t *testing.T) {
 
 func TestAServerThatIsLoadingIsNotCalledBroken(t *testing.T) {
 	t.Parallel()
-	// It loads a key every 20 ms, and answers in between.
-	server := redistest.Start(t, redistest.Config("key-load-delay 20000", "loading-process-events-interval-bytes 1024", "rdbcompression no"))
+	// It loads a key every 100 ms, and answers after every 2 MiB.
+	server := redistest.Start(t, redistest.Config("key-load-delay 100000", "rdbcompression no"))
 	r, ctx := newRig(t, server.Client(t), Config{}), t.Context()
-	for _, id := range ids("filler", 150) {
-		must(r.rdb.Set(ctx, id, strings.Repeat("x", 2000), 0).Result())
+	for _, id := range ids("filler", 30) {
+		must(r.rdb.SetRange(ctx, id, 2<<20, "x").Result())
 	}
 	must(r.rdb.Save(ctx).Result())
 	var restart sync.WaitGroup
