@@ -295,14 +295,15 @@ func TestOneTimeoutCondemnsAllIdleConnections(t *testing.T) {
 func TestLeaseOutlivesSilentConnections(t *testing.T) {
 	parallel(t)
 	defer report(t)
-	s := newSite(t, standalone(t), keptLease)
+	const lease = 2 * keptLease // with time to reconnect, but far less than a timeout
+	s := newSite(t, standalone(t), lease)
 	rdb, proxy := redistest.Connect(t, s.top, roomyPool, longTimeouts)
 	c, other := s.over(rdb, proxy), s.steady()
 	fillPools(rdb, 20)
 	must(c.Queue.Offer(ctx, 1))
 	job, held := must(c.Queue.Take(ctx)), must(c.Mutex.Lock(ctx))
 	proxy.Silence()
-	is(t, "a rival's wait", done(other.Mutex.Lock(ctx, lock.Wait(keptLease+time.Second))).err, context.DeadlineExceeded)
+	is(t, "a rival's wait", done(other.Mutex.Lock(ctx, lock.Wait(lease+time.Second))).err, context.DeadlineExceeded)
 	check(held.Unlock(ctx))
 	check(job.Ack(ctx))
 }

@@ -155,7 +155,8 @@ func (s *Sender) compose(n *node, frames []*frame, dials uint32, surveyed bool) 
 		vet  *vetting
 	)
 	for _, f := range frames {
-		if f.prepare(s); f.calls[0].writes() {
+		// A renewal needs no vetting. Another server has its lease only if that was a replica, and then a WAIT follows anyway.
+		if f.prepare(s); f.calls[0].writes() && !f.calls[0].urgent {
 			if vet == nil {
 				vet = &f.request.vetting
 				vet.sender, vet.node, vet.dials, vet.surveyed = s, n, dials, surveyed

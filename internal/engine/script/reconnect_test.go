@@ -103,3 +103,16 @@ func TestAWithheldFrameThatMeetsSilenceClosesTheIdleConnections(t *testing.T) {
 		t.Fatal("the survey is left to wait on another silent connection")
 	}
 }
+
+func TestARenewalOverANewConnectionWaitsForNoSurvey(t *testing.T) {
+	t.Parallel()
+	rdb := redistest.Direct(t, redistest.Start(t))
+	s := hasWritten(t, rdb)
+	closeAll(t, s, rdb)
+	if s.Withholds(grant().Urgent()) {
+		t.Fatal("the renewal was withheld")
+	}
+	if !s.Withholds(grant()) {
+		t.Fatal("the renewal has vouched for its connection")
+	}
+}

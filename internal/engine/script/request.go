@@ -74,7 +74,7 @@ type sequence struct {
 	writes atomic.Int32 // negative once the attempt is over
 	first  [15]byte
 
-	vetting  *vetting    // nil for a read
+	vetting  *vetting    // nil for a read or a renewal
 	withheld atomic.Bool // it was left blank
 }
 
