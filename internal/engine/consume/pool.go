@@ -199,16 +199,20 @@ func (p *Pool) fetch(ctx context.Context) {
 		for _, src := range idle {
 			src.listen()
 		}
+		// The goroutine that is woken last runs first. That must be the sender's, or the claim waits behind the handlers.
+		started := make(chan struct{})
 		for _, r := range out.requests {
 			r.call.WithValues(ctx)
+			p.claims.Add(1)
+			go func() {
+				<-started
+				r.source.sub.await(ctx, r.source, r.request)
+			}()
 		}
 		for to, calls := range out.calls {
 			to.Start(calls...)
 		}
-		for _, r := range out.requests {
-			p.claims.Add(1)
-			go r.source.sub.await(ctx, r.source, r.request)
-		}
+		close(started)
 		clear(out.calls)
 		out.requests = out.requests[:0]
 
